@@ -1,0 +1,1 @@
+"""Prompts, and replies turned into artifacts."""

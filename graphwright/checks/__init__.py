@@ -1,0 +1,1 @@
+"""Checks decide: static analysis, dependencies, a smoke run and tests."""

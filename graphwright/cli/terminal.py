@@ -1,0 +1,41 @@
+"""Text on its way to a terminal. What users and models wrote stays text: no control sequence gets through."""
+
+import re
+import sys
+
+import typer
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def show(text: str) -> None:
+    """Print a result."""
+    typer.echo(printable(text))
+
+
+def say(text: str) -> None:
+    """Print progress or an error."""
+    typer.echo(printable(text), err=True)
+
+
+def show_diff(diff: str, *, err: bool = False) -> None:
+    """Print a unified diff for a person to read, in colour at a terminal."""
+    for line in printable(diff).splitlines():
+        typer.secho(line, fg=_DIFF_COLOURS.get(line[:1]), bold=line.startswith(("+++", "---")), err=err)
+
+
+def is_interactive() -> bool:
+    """Whether a person is there to answer."""
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def approve(diff: str) -> bool:
+    """Show changes to existing files and ask whether to make them."""
+    show_diff(diff, err=True)
+    return typer.confirm("Make these changes?", default=False, err=True)

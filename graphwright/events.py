@@ -1,0 +1,30 @@
+"""Progress events, which the graphs deliver to `stream(..., stream_mode="custom")`."""
+
+from typing import Literal, TypedDict
+
+
+class NoticeEvent(TypedDict):
+    """Something the user should know, such as which model runs."""
+
+    type: Literal["notice"]
+    message: str
+
+
+class FileEvent(TypedDict):
+    """A file moved on by one stage."""
+
+    type: Literal["file"]
+    path: str
+    stage: Literal["planned", "generating", "generated", "repairing", "mended", "written"]
+
+
+class CheckEvent(TypedDict):
+    """A check started or ended."""
+
+    type: Literal["check"]
+    name: str
+    outcome: Literal["running", "passed", "failed", "skipped"]
+    summary: str
+
+
+Event = NoticeEvent | FileEvent | CheckEvent

@@ -1,0 +1,8 @@
+"""The stated limits. Input past one is refused at once, by name."""
+
+REQUIREMENT_CHARACTERS = 100_000
+CHANGED_FILES = 500
+TEXT_FILE_BYTES = 2_000_000
+PATH_LEVELS = 32
+TEST_RUN_SECONDS = 120
+TEST_RUN_BYTES = 2 * 1024**3

@@ -1,0 +1,28 @@
+"""What every node of every graph needs: one async body for both calling styles, and a way to report progress."""
+
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from langchain_core.runnables import RunnableLambda
+from langgraph.config import get_stream_writer
+
+from graphwright.concurrency import run_sync
+
+State = TypeVar("State")
+Update = TypeVar("Update")
+
+
+def node(body: Callable[[State], Coroutine[Any, Any, Update]], name: str) -> RunnableLambda[State, Update]:
+    """Make an async function a node that serves both `invoke` and `ainvoke`."""
+
+    async def run(state: State) -> Update:
+        return await body(state)
+
+    return RunnableLambda(lambda state: run_sync(run(state)), afunc=run, name=name)
+
+
+def emit(event: object) -> None:
+    """Send an event to the caller's `custom` stream. Outside a graph run, nobody listens."""
+    with suppress(RuntimeError, KeyError):
+        get_stream_writer()(event)
