@@ -1,0 +1,111 @@
+"""Skills: folders in the open `SKILL.md` format, which hold instructions and the files that go with them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+from graphwright import limits
+from graphwright.errors import LimitError, RefusedError, UsageError
+from graphwright.files import is_protected, safe_path
+
+SKILL_FOLDERS = (".claude/skills", ".agents/skills")
+_MANIFEST = "SKILL.md"
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
+_DESCRIPTION_CHARACTERS = 1024  # the format's own limit
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    body: str
+    folder: Path
+
+    def files(self) -> list[str]:
+        """The files that come with the instructions."""
+        found = (path.relative_to(self.folder).as_posix() for path in self.folder.rglob("*") if path.is_file())
+        return sorted(path for path in found if path != _MANIFEST and not is_protected(path))
+
+    def read(self, path: str) -> str:
+        return _read_text(self.folder, path)
+
+
+@dataclass(frozen=True)
+class Skills:
+    """The skills in reach, and why any other folder that looks like one was left out."""
+
+    by_name: dict[str, Skill] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+
+    def get(self, name: str) -> Skill:
+        if name in self.by_name:
+            return self.by_name[name]
+        known = ", ".join(self.by_name) or f"none in {' or '.join(SKILL_FOLDERS)}, or in a folder given by --skills"
+        raise UsageError("; ".join([f"no skill is named {name!r} (known skills: {known})", *self.problems]))
+
+
+def find_skills(workspace: Path, folders: Sequence[Path] = ()) -> Skills:
+    """Read the skills in `folders` (each one a skill or a folder of skills), then the workspace's. The first name wins."""
+    for folder in folders:
+        if not folder.is_dir():
+            raise UsageError(f"the skills folder {folder} does not exist")
+    skills = Skills()
+    for folder in _skill_folders([*folders, *(workspace / name for name in SKILL_FOLDERS)]):
+        try:
+            skill = _read_skill(folder)
+        except (RefusedError, OSError, yaml.YAMLError) as error:
+            skills.problems.append(f"{folder / _MANIFEST} was left out: {' '.join(str(error).split())}")
+        else:
+            skills.by_name.setdefault(skill.name, skill)
+    return skills
+
+
+def skill_guidance(name: str, workspace: Path, folders: Sequence[Path] = ()) -> str:
+    """A skill as one text, for callers that cannot load on demand: its body, then the text files that the body names."""
+    skill = find_skills(workspace, folders).get(name)
+    guidance = skill.body
+    for path in skill.files():
+        if path not in skill.body:
+            continue
+        try:
+            guidance += f"\n\n{path}:\n{skill.read(path).rstrip()}"
+        except RefusedError:
+            continue  # a picture or a template has no place in a prompt
+    if len(guidance) > limits.REQUIREMENT_CHARACTERS:
+        raise LimitError(f"the skill {name} is longer than {limits.REQUIREMENT_CHARACTERS:,} characters")
+    return guidance
+
+
+def _skill_folders(places: Sequence[Path]) -> Iterator[Path]:
+    for place in places:
+        manifests = [place / _MANIFEST] if (place / _MANIFEST).is_file() else sorted(place.glob(f"*/{_MANIFEST}"))
+        yield from (manifest.parent for manifest in manifests)
+
+
+def _read_skill(folder: Path) -> Skill:
+    folder = folder.resolve()
+    text = _read_text(folder, _MANIFEST)
+    header = _FRONT_MATTER.match(text)
+    fields = yaml.load(header[1], yaml.BaseLoader) if header else None  # this loader makes only strings
+    description = fields.get("description") if isinstance(fields, dict) else None
+    if not header or not isinstance(fields, dict) or not isinstance(description, str) or not description.strip():
+        raise RefusedError("it does not start with front matter that has a description")
+    name = fields.get("name") or folder.name
+    if not isinstance(name, str):
+        raise RefusedError("its name is not text")
+    return Skill(name, " ".join(description.split())[:_DESCRIPTION_CHARACTERS], text[header.end() :].strip(), folder)
+
+
+def _read_text(folder: Path, path: str) -> str:
+    file = safe_path(folder, path)
+    if not file.is_file():
+        raise RefusedError(f"{path} is not a file of this skill")
+    if file.stat().st_size > limits.TEXT_FILE_BYTES:
+        raise RefusedError(f"{path} is larger than {limits.TEXT_FILE_BYTES:,} bytes")
+    try:
+        return file.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise RefusedError(f"{path} is not UTF-8 text") from None
