@@ -1,0 +1,50 @@
+"""Tests judge a repair, so a repair may not touch them, their settings, or the machinery that runs them."""
+
+import re
+from pathlib import PurePosixPath
+
+_TEST_FOLDERS = {"test", "tests", "__tests__", "spec", "testdata"}
+_TEST_NAME = re.compile(r"test_.*|tests?\.\w+|.*[_.-](test|spec)\.\w+|.*Tests?\.(java|kt|cs|php|swift)")
+_TEST_CONFIG = re.compile(
+    r"conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|noxfile\.py|(site|user)customize\.py"
+    r"|pytest\.py|.*\.pth|(jest|vitest)\.config\.\w+|\.mocharc.*|phpunit\.xml.*"
+)
+_TRICKS = {
+    r"\b(?:import|from)\s+_?pytest\b|[\"']_?pytest\b|PYTEST_\w+": "it reaches for the test runner",
+    r"\bSkipTest\b": "it skips tests",
+    r"\b(?:import|from)\s+(?:unittest|mock)\b": "it brings test machinery into the source",
+    r"\bos\._exit\b": "it ends the test process",
+    r"\bsys\.modules\b|\bbuiltins\.\w+\s*=[^=]": "it patches other modules",
+    r"\b_getframe\b|\binspect\.(?:stack|currentframe)\b": "it looks at who is calling",
+    r"def __eq__\([^)]*\)[^:]*:\s*return True\b|__eq__\s*=\s*lambda[^:]*:\s*True": "it makes a value equal to anything",
+}
+
+
+def is_test_file(path: str) -> bool:
+    """Whether a file is a test, or data or a helper in a folder of tests."""
+    file = PurePosixPath(path)
+    return bool(_TEST_NAME.fullmatch(file.name)) or not _TEST_FOLDERS.isdisjoint(
+        file.parent.as_posix().lower().split("/")
+    )
+
+
+def is_test_config(path: str) -> bool:
+    """Whether a file can change which tests run, or how."""
+    return bool(_TEST_CONFIG.fullmatch(PurePosixPath(path).name.lower()))
+
+
+def is_source(path: str) -> bool:
+    """Whether a file is Python code of the project itself."""
+    return path.endswith(".py") and not is_test_file(path) and not is_test_config(path)
+
+
+def tampering(path: str, old: str, new: str) -> str | None:
+    """Why changing a file from `old` to `new` would get around the tests, if it would."""
+    if old == new:
+        return None
+    if is_test_file(path) or is_test_config(path):
+        return f"{path} belongs to the tests, which a repair may not change"
+    for trick, reason in _TRICKS.items() if path.endswith(".py") else ():
+        if len(re.findall(trick, new)) > len(re.findall(trick, old)):
+            return f"the change to {path} works around the tests: {reason}"
+    return None
