@@ -48,7 +48,7 @@ class Skills:
 
 
 def find_skills(workspace: Path, folders: Sequence[Path] = ()) -> Skills:
-    """Read the skills in `folders` (each one a skill or a folder of skills), then the workspace's. The first name wins."""
+    """Read the skills in `folders` (each a skill or a folder of them), then the workspace's. The first name wins."""
     for folder in folders:
         if not folder.is_dir():
             raise UsageError(f"the skills folder {folder} does not exist")
@@ -64,7 +64,7 @@ def find_skills(workspace: Path, folders: Sequence[Path] = ()) -> Skills:
 
 
 def skill_guidance(name: str, workspace: Path, folders: Sequence[Path] = ()) -> str:
-    """A skill as one text, for callers that cannot load on demand: its body, then the text files that the body names."""
+    """A skill as one text, for callers that cannot load on demand: its body, then the text files that it names."""
     skill = find_skills(workspace, folders).get(name)
     guidance = skill.body
     for path in skill.files():
