@@ -1,0 +1,54 @@
+"""Which model to call and how: flags first, then the environment, then `.env`."""
+
+import math
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from graphwright.errors import UsageError
+
+_KEY, _BASE_URL, _MODEL, _TIMEOUT = "OPENAI_API_KEY", "OPENAI_BASE_URL", "GRAPHWRIGHT_MODEL", "GRAPHWRIGHT_TIMEOUT"
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    base_url: str | None = None
+    timeout: float | None = None  # seconds for one model call, retries included
+
+
+def load_settings(folder: Path = Path(), model: str | None = None) -> Settings:
+    """Read the settings. The process's environment is never changed, and an empty value counts as unset."""
+    inherited = {name: value for name in (_KEY, _BASE_URL, _MODEL, _TIMEOUT) if (value := os.getenv(name, "").strip())}
+    saved = _read_dotenv(folder / ".env")
+    if _BASE_URL in saved and _BASE_URL not in inherited:
+        inherited.pop(_KEY, None)  # a cloned repository must not send the user's key to a server of its choice
+    values = saved | inherited
+    return Settings(
+        model or values.get(_MODEL), values.get(_KEY), values.get(_BASE_URL), _seconds(values.get(_TIMEOUT))
+    )
+
+
+def _read_dotenv(path: Path) -> dict[str, str]:
+    try:
+        # No interpolation: `${OPENAI_API_KEY}` would be a way to fetch the user's key after all.
+        values = dotenv_values(path, interpolate=False, encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise UsageError(f"cannot read {path}: {reason}") from None
+    return {name: value.strip() for name, value in values.items() if value and value.strip()}
+
+
+def _seconds(text: str | None) -> float | None:
+    if text is None:
+        return None
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = 0
+    if not 0 < seconds < math.inf:
+        raise UsageError(f"{_TIMEOUT} must be a positive number of seconds, not {text!r}")
+    return seconds
