@@ -1,0 +1,168 @@
+"""The runs of a workspace, as stored.
+
+A run is a folder with `run.json`, `end.json` once finished, and numbered entries such as `2.apply`, each a plan
+with its files. What can be undone or applied follows from the entries' names alone.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import accumulate
+
+from graphwright.errors import ConflictError, RefusedError
+from graphwright.files.change import RUN_BYTES, Change
+from graphwright.files.diff import FileDiff, shown_content
+from graphwright.files.folder import Folder
+from graphwright.files.paths import name_some
+from graphwright.files.records import CONTENTS, RUN_ID, RUNS, DamagedError, Plan, load
+from graphwright.files.transaction import Restore, backup
+
+START, END = "run.json", "end.json"
+_ENTRY = re.compile(r"([0-9]{1,9})\.(write|keep|apply|undo)")
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """One run, as `graphwright log` shows it."""
+
+    id: str
+    started: str
+    command: str
+    summary: str
+    project: str
+    status: str  # "unfinished" while under way, and after a crash
+    detail: str
+    written: list[str]  # the paths that `undo` would restore, from the workspace's root
+    written_at: str
+    kept: list[str]  # the paths that `apply` would write
+    kept_at: str
+    kept_reason: str
+    undone: bool
+
+
+class StoredRun:
+    """A run's folder at one moment."""
+
+    def __init__(self, disk: Folder, run_id: str) -> None:
+        self.disk = disk
+        self.id = run_id
+        self.folder = f"{RUNS}/{run_id}"
+        names = disk.names(self.folder)
+        self.finished = END in names
+        self.count = 0
+        self.writes: list[str] = []  # the entries in force
+        self.undone: list[str] = []
+        self.kept: str | None = None
+        draft = None
+        for number, kind, name in sorted((int(m[1]), m[2], m[0]) for m in map(_ENTRY.fullmatch, names) if m):
+            self.count, entry = number, f"{self.folder}/{name}"
+            if kind == "keep":
+                self.kept = draft = entry
+            elif kind == "undo":
+                self.writes, self.undone, self.kept = [], self.writes, draft
+            else:
+                self.writes.append(entry)
+                self.kept = None if kind == "apply" else self.kept
+
+    def next_entry(self, kind: str) -> str:
+        return f"{self.folder}/{self.count + 1}.{kind}"
+
+    def record(self) -> RunRecord:
+        start = load(self.disk, f"{self.folder}/{START}", started=str, command=str, summary=str, project=str)
+        end = {"status": "unfinished", "detail": ""}
+        if self.finished:
+            end = load(self.disk, f"{self.folder}/{END}", status=str, detail=str)
+        writes = [Plan.load(self.disk, entry) for entry in self.writes]
+        kept = Plan.load(self.disk, self.kept) if self.kept else Plan(self.id, "", [])
+        return RunRecord(
+            id=self.id,
+            **start,
+            status=end["status"],
+            detail=end["detail"],
+            written=_paths(writes),
+            written_at=writes[-1].time if writes else "",
+            kept=_paths([kept]),
+            kept_at=kept.time,
+            kept_reason=kept.reason,
+            undone=bool(self.undone) and not writes,
+        )
+
+    def kept_changes(self) -> list[Change]:
+        if self.kept is None:
+            return []
+        plan = Plan.load(self.disk, self.kept)
+        changes = [
+            Change(step.path, content, None if step.is_folder else step.old, step.new_mode, step.is_folder)
+            for step, content in zip(plan.steps, self._contents(self.kept, plan), strict=True)
+        ]
+        if any(change.result() != step.new for change, step in zip(changes, plan.steps, strict=True)):
+            raise DamagedError(self.disk, self.kept, "its files do not match its plan")
+        return changes
+
+    def written_files(self) -> Iterator[FileDiff]:
+        """What the run wrote, also if that was undone since."""
+        for entry in self.writes or self.undone:
+            plan = Plan.load(self.disk, entry)
+            for index, (step, new) in enumerate(zip(plan.steps, self._contents(entry, plan), strict=True)):
+                if not step.is_folder:
+                    old = shown_content(self.disk, backup(entry, index)) if step.old else None
+                    yield FileDiff(step.path, old, new, step.old_mode, step.new_mode)
+
+    def reversal(self) -> list[Change]:
+        """The changes that take every path back to how the run found it."""
+        first, last, edited = {}, {}, []
+        for entry in self.writes:
+            for index, step in enumerate(Plan.load(self.disk, entry).steps):
+                key = step.path, step.is_folder
+                first.setdefault(key, (step, backup(entry, index)))
+                if key in last and not step.is_folder and step.old not in (None, last[key].new):
+                    edited.append(step.path)  # between two writes of the run
+                last[key] = step
+        if edited:
+            raise later_edits(self.id, edited)
+        changes = []
+        for key, (step, source) in first.items():
+            end = last[key]
+            if step.is_folder:
+                changes.append(Change(step.path, b"" if step.old else None, None, folder=True))
+            elif step.old is None:
+                changes.append(Change(step.path, None, end.new))
+            else:
+                mode = None if end.new_mode == step.old_mode else step.old_mode
+                changes.append(Restore(step.path, b"", end.new, mode, source=source, source_digest=step.old))
+        return changes
+
+    def _contents(self, entry: str, plan: Plan) -> Iterator[bytes | None]:
+        ends = list(accumulate(step.size for step in plan.steps))
+        with self.disk.open(f"{entry}/{CONTENTS}") as contents:
+            if ends and not ends[-1] == os.fstat(contents.fileno()).st_size <= RUN_BYTES:
+                raise DamagedError(self.disk, entry, "its files do not match its plan")
+            for step in plan.steps:
+                yield contents.read(step.size) if step.new else None
+
+
+def _paths(plans: list[Plan]) -> list[str]:
+    """Files; or, where only folders are concerned, those."""
+    steps = [step for plan in plans for step in plan.steps]
+    return sorted({step.path for step in steps if not step.is_folder} or {step.path for step in steps})
+
+
+def later_edits(run_id: str, paths: list[str]) -> ConflictError:
+    return ConflictError(
+        f"undoing run {run_id} would lose later changes to {name_some(paths)}; nothing was undone", paths
+    )
+
+
+def run_ids(disk: Folder) -> list[str]:
+    return [name for name in disk.names(RUNS) if RUN_ID.fullmatch(name)]
+
+
+def records(disk: Folder) -> list[RunRecord]:
+    """Every readable run, newest first. One that is half made, half pruned or damaged does not hide the rest."""
+    found = []
+    for run_id in run_ids(disk):
+        with suppress(DamagedError, RefusedError):
+            found.append(StoredRun(disk, run_id).record())
+    return sorted(found, key=lambda record: record.started, reverse=True)

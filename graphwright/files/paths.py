@@ -1,0 +1,131 @@
+"""The guard: which paths a model may name."""
+
+import functools
+import os
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+
+from graphwright import limits
+from graphwright.errors import UnsafePathError
+
+HISTORY = ".graphwright"
+PATH_BYTES = 1024  # macOS allows no more
+NAME_BYTES = 255
+
+_PROTECTED = re.compile(
+    r"""\.(git|hg|svn|graphwright|ssh|gnupg|aws|kube|envrc|netrc|npmrc|pypirc|pgpass|git-credentials)
+      | git~\d | graphw~\d | env~\d  # the short names that Windows gives them
+      | \.env[._-].* | .*\.env
+      | id_(rsa|dsa|ecdsa|ed25519).*
+      | .*\.(pem|key|p12|pfx|ppk|jks|keystore)""",
+    re.VERBOSE | re.DOTALL,
+)
+_PUBLIC = re.compile(r"\.env.*[._-](example|sample|template|dist)|\.?(example|sample|template)\.env|id_.*\.pub")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_INVISIBLE = re.compile(r"[\u200b-\u200f\u206a-\u206f\ufeff]")  # macOS leaves these out when it compares names
+
+
+def folded(path: str) -> str:
+    """The form in which a file system that ignores case and accents' encoding compares names."""
+    if path.isascii():
+        return path.lower()
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", path)).casefold()
+
+
+def is_protected(path: str) -> bool:
+    """Whether the path is, or lies in, a secret or a control file."""
+    names = (name.rstrip(". ") for name in folded(path).replace("\\", "/").split("/"))
+    return any(_PROTECTED.fullmatch(name) and not _PUBLIC.fullmatch(name) for name in names)
+
+
+def check_path(path: str) -> str:
+    """The plain form of a relative path, or `UnsafePathError`. Looks at no disk."""
+    if not isinstance(path, str):
+        raise UnsafePathError(f"a path must be text, not {type(path).__name__}")
+    if len(path) > PATH_BYTES or len(path.encode(errors="replace")) > PATH_BYTES:
+        raise UnsafePathError(f"{path[:60]!r}... is longer than the limit of {PATH_BYTES} bytes a path")
+    slashed = path.replace("\\", "/")
+    names = [name for name in slashed.split("/") if name not in ("", ".")]
+    if re.match(r"/|~(/|$)|[A-Za-z]:", slashed):
+        problem = "is absolute; give a path relative to the project"
+    elif not names:
+        problem = "is an empty path"
+    elif ".." in names:
+        problem = "climbs out of its folder with '..'"
+    elif len(names) > limits.PATH_LEVELS:
+        problem = f"is deeper than the limit of {limits.PATH_LEVELS} path levels"
+    elif is_protected(slashed):
+        problem = "is protected: secrets and control files can be neither read nor written"
+    elif not all(map(_is_portable, names)):
+        problem = "holds a name that is illegal on Linux, macOS or Windows"
+    else:
+        return "/".join(names)
+    raise UnsafePathError(f"{path!r} {problem}")
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_portable(name: str) -> bool:
+    from pathvalidate import is_valid_filename
+
+    return not _UNPRINTABLE.search(name) and is_valid_filename(
+        name, platform="universal", max_len=NAME_BYTES, fs_encoding="utf-8"
+    )
+
+
+def real_path(root: Path, path: str) -> str:
+    """The checked path, relative to the root, with links resolved. Empty if a link leads to the root itself."""
+    real_root = os.path.realpath(root)
+    real = Path(os.path.realpath(Path(real_root, check_path(path))))
+    if not real.is_relative_to(real_root):
+        raise UnsafePathError(f"{path!r} leads out of the workspace through a link")
+    relative = "/".join(real.relative_to(real_root).parts)
+    if is_protected(relative):
+        raise UnsafePathError(f"{path!r} is a link to a protected path")
+    if any(os.path.islink(Path(real_root, step)) for step in [*parents(relative), relative]):  # noqa: PTH114
+        raise UnsafePathError(f"{path!r} leads into a loop of links")  # where realpath gives up
+    return relative
+
+
+def safe_path(root: Path, path: str) -> Path:
+    """Where a path really is under the root, or `UnsafePathError`. True when checked: `Folder` closes the gap."""
+    return Path(os.path.realpath(root), real_path(root, path))
+
+
+def parents(path: str) -> list[str]:
+    """The folders that lead to a path, outermost first."""
+    return [path[: slash.start()] for slash in re.finditer("/", path)]
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder and name else folder or name
+
+
+def is_within(path: str, folder: str) -> bool:
+    return not folder or path == folder or path.startswith(f"{folder}/")
+
+
+def find_clashes(files: Iterable[str], folders: Iterable[str] = ()) -> dict[str, str]:
+    """Each plain path that cannot exist beside an earlier one on every platform, with the reason."""
+    seen: dict[str, tuple[str, bool]] = {}
+    clashes: dict[str, str] = {}
+    for path, is_file in [*((path, True) for path in files), *((path, False) for path in folders)]:
+        for step, step_is_file in [*((parent, False) for parent in parents(path)), (path, is_file)]:
+            if folded(step) not in seen:
+                seen[folded(step)] = step, step_is_file
+                continue
+            other, other_is_file = seen[folded(step)]
+            if other != step:
+                clashes.setdefault(path, f"{step} and {other} differ only in letter case")
+            elif other_is_file != step_is_file:
+                clashes.setdefault(path, f"{step} is both a file and a folder")
+            elif step_is_file:
+                clashes.setdefault(path, f"{step} is given twice")
+    return clashes
+
+
+def name_some(paths: Iterable[str], most: int = 10) -> str:
+    """Paths for a one-line message."""
+    names = list(paths)
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

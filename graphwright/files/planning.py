@@ -1,0 +1,129 @@
+"""From changes to steps: what a transaction would do to the disk as it is now, or why it must not."""
+
+import functools
+import stat
+from collections.abc import Collection, Sequence
+
+from graphwright.errors import ConflictError, UnsafePathError
+from graphwright.files.change import FOLDER, Change
+from graphwright.files.folder import Folder
+from graphwright.files.paths import folded, is_within, join, name_some, parents
+from graphwright.files.records import Step
+
+
+class ChangedError(ConflictError):
+    """Files are not as the draft found them."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        super().__init__(f"changed since the draft was taken, so not overwritten: {name_some(paths)}", paths)
+
+
+def state(disk: Folder, path: str) -> tuple[str | None, int | None]:
+    """What is at a path, as a `Step` would put it, and its mode."""
+    status = disk.status(path)
+    if status is None:
+        return None, None
+    if stat.S_ISLNK(status.st_mode):
+        raise UnsafePathError(f"{path!r} is a link")
+    return FOLDER if stat.S_ISDIR(status.st_mode) else disk.digest(path), status.st_mode & 0o777
+
+
+def plan(disk: Folder, changes: Sequence[Change], project: str, overwrite: bool | Collection[str]) -> list[Step]:
+    """Steps in a workable order: files go, folders go, folders come, files come. Errors name paths in the project."""
+    return _Planner(disk, project).plan(changes, overwrite)
+
+
+class _Planner:
+    def __init__(self, disk: Folder, project: str) -> None:
+        self.disk = disk
+        self.project = project
+        self.state = functools.cache(functools.partial(state, disk))
+        self.spellings = functools.cache(self._spellings)
+        self.steps: list[Step] = []
+        self.removed: set[str] = set()
+        self.made: set[str] = set()
+        self.changed: list[str] = []
+        self.blocked: dict[str, str] = {}
+
+    def plan(self, changes: Sequence[Change], overwrite: bool | Collection[str]) -> list[Step]:
+        removals = [change for change in changes if change.content is None]
+        for change in removals:
+            if not change.folder:
+                self.remove_file(change)
+        for path in sorted((change.path for change in removals if change.folder), reverse=True):
+            self.remove_folder(path)
+        for change in changes:
+            if change.content is not None:
+                for path in parents(change.path) + [change.path] * change.folder:
+                    self.make_folder(path)
+        for change in changes:
+            if change.content is not None and not change.folder:
+                self.write_file(change)
+        self.refuse_conflicts(overwrite)
+        return self.steps
+
+    def refuse_conflicts(self, overwrite: bool | Collection[str]) -> None:
+        if self.changed:
+            raise ChangedError(self.changed)
+        if self.blocked:
+            raise ConflictError(name_some(self.blocked.values()), list(self.blocked))
+        if overwrite is not True:
+            replaced = [self.shown(step.path) for step in self.steps if step.old and not step.is_folder]
+            if refused := [path for path in replaced if path not in (overwrite or ())]:
+                remedy = "pass overwrite to allow it, or choose another project folder"
+                raise ConflictError(f"would replace or delete {name_some(refused)}; {remedy}", refused)
+
+    def shown(self, path: str) -> str:
+        return path.removeprefix(f"{self.project}/")
+
+    def current(self, path: str) -> tuple[str | None, int | None]:
+        return (None, None) if path in self.removed else self.state(path)
+
+    def remove_file(self, change: Change) -> None:
+        old, mode = self.current(change.path)
+        if old is not None and old != change.base:
+            self.changed.append(self.shown(change.path))
+        elif old is not None:
+            self.steps.append(Step(change.path, old, None, mode))
+            self.removed.add(change.path)
+
+    def remove_folder(self, path: str) -> None:
+        old, mode = self.current(path)
+        if old == FOLDER and all(join(path, name) in self.removed for name in self.disk.names(path)):
+            self.steps.append(Step(path, FOLDER, None, mode))
+            self.removed.add(path)
+
+    def make_folder(self, path: str) -> None:
+        old, _ = self.current(path)
+        if old is None and path not in self.made:
+            self.check_case(path)
+            self.steps.append(Step(path, None, FOLDER))
+            self.made.add(path)
+        elif old not in (None, FOLDER):
+            self.blocked[self.shown(path)] = f"{self.shown(path)} is a file, where a folder is needed"
+
+    def write_file(self, change: Change) -> None:
+        (old, old_mode), new, shown = self.current(change.path), change.result(), self.shown(change.path)
+        mode = old_mode if change.mode is None else change.mode & 0o777
+        if (old, old_mode) == (new, mode):
+            return
+        if old == FOLDER:
+            self.blocked[shown] = f"{shown} is a folder, where a file is needed"
+        elif old != change.base and change.base is None:
+            self.blocked[shown] = f"{shown} exists but was not in the draft, so it is not overwritten"
+        elif old != change.base:
+            self.changed.append(shown)
+        elif old is None:
+            self.check_case(change.path)
+        self.steps.append(Step(change.path, old, new, old_mode, mode, len(change.content or b"")))
+
+    def check_case(self, path: str) -> None:
+        folder, _, name = path.rpartition("/")
+        # Not above the project: a batch's workspace holds thousands of folders.
+        if is_within(folder, self.project) and folder not in self.made:
+            twin = self.spellings(folder).get(folded(name))
+            if twin is not None:
+                self.blocked[self.shown(path)] = f"{self.shown(path)} differs only in letter case from {twin}"
+
+    def _spellings(self, folder: str) -> dict[str, str]:
+        return {folded(name): name for name in self.disk.names(folder) if join(folder, name) not in self.removed}

@@ -1,0 +1,33 @@
+"""The tools on a draft."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from graphwright.files import Folder, Run
+from graphwright.files.folder import Entry
+from graphwright.tools.guarded import GuardedTools
+
+
+class FileTools(GuardedTools):
+    """Changes go straight to the draft at `root`. Each call and each refusal is logged to `run`."""
+
+    def __init__(self, root: Path, scope: Sequence[str] = (), run: Run | None = None) -> None:
+        super().__init__(Folder(Path(root)), scope)
+        self.run = run
+
+    def _log(self, tool: str, path: str, outcome: str, detail: str) -> None:
+        if self.run:
+            self.run.log(tool, path, outcome, detail)
+
+    def _write(self, path: str, content: bytes, old: bytes | None) -> None:
+        status = self._folder.status(path)
+        self._folder.write(path, content, status.st_mode & 0o777 if status else None)
+
+    def _make_folder(self, path: str) -> None:
+        self._folder.make_folder(path)
+
+    def _move(self, entries: list[Entry], destination: str) -> None:
+        self._folder.rename(entries[0].path, destination)
+
+    def _delete(self, entries: list[Entry]) -> None:
+        self._folder.remove(entries[0].path)
