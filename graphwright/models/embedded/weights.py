@@ -6,6 +6,7 @@ from pathlib import Path
 
 import huggingface_hub as hub
 from filelock import FileLock
+from huggingface_hub.utils import validate_repo_id
 from platformdirs import user_cache_path
 
 from graphwright.errors import ModelAccessError
@@ -50,7 +51,7 @@ def _split(source: str) -> tuple[str, str]:
 
 
 def _repacked_path(repository: str) -> Path:
-    hub.utils.validate_repo_id(repository)  # type: ignore[attr-defined]
+    validate_repo_id(repository)
     return user_cache_path("graphwright") / "models" / f"{repository.replace('/', '--')}.v{_REPACK_VERSION}.gguf"
 
 
