@@ -1,0 +1,101 @@
+"""Starts pytest inside the sandbox, in the user's interpreter: Python 3.8 or later, and no import of graphwright.
+
+The real pytest loads before the draft is importable, so no file of the draft can stand in for it.
+"""
+
+from __future__ import annotations
+
+import sys
+
+if __name__ == "__main__":
+    del sys.path[0]  # this file's folder
+
+import contextlib
+import gc
+import importlib.util
+import json
+import os
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+# Python or pytest has loaded these before any project file, and cannot do without them.
+_TAKEN = {*sys.builtin_module_names, "abc", "codecs", "encodings", "io", "os", "site", "stat", "pytest", "_pytest"}
+_LOADED_LATE_BY_PYTEST = (
+    *("pdb", "difflib", "unittest", "getpass", "faulthandler", "tomllib", "tomli", "packaging.version"),
+    *("pygments.lexers.python", "pygments.lexers.diff", "pygments.formatters.terminal"),
+)
+
+
+class DraftFinder:
+    """Finds the draft's modules ahead of an editable install's hook, which would lead to the original checkout."""
+
+    def __init__(self, names: set[str]) -> None:
+        self._names = names
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
+        if name.partition(".")[0] not in self._names:
+            return None
+        return PathFinder.find_spec(name, path)
+
+
+def _module_names(folders: list[str]) -> set[str]:
+    entries = [path for folder in map(Path, folders) if folder.is_dir() for path in folder.iterdir()]
+    names = {path.stem for path in entries if path.suffix == ".py" or os.path.isfile(path / "__init__.py")}  # noqa: PTH113
+    return names - {"__main__", "__init__", "sitecustomize", "usercustomize"}
+
+
+def _make_importable(folders: list[str]) -> tuple[list[str], list[str]]:
+    """Put the draft first. Returns its modules that now hide another, and those that cannot be imported."""
+    names = _module_names(folders)
+    free = names - _TAKEN
+    hiding = {name for name in free if name in sys.modules or getattr(PathFinder.find_spec(name), "origin", None)}
+    if hiding:  # pytest takes what it needs now and keeps it, while the tests get the project's
+        plugins = [f"_pytest.{name}" for name in sys.modules["_pytest.config"].default_plugins]
+        for name in (*plugins, *_LOADED_LATE_BY_PYTEST):
+            with contextlib.suppress(ImportError):
+                importlib.import_module(name)
+        for name in [name for name in sys.modules if name.partition(".")[0] in hiding]:
+            del sys.modules[name]
+    sys.path[:0] = folders
+    sys.meta_path.insert(0, DraftFinder(free))
+    os.environ["PYTHONPATH"] = os.pathsep.join(folders)  # for the tests' own subprocesses
+    return sorted(hiding), sorted(names & _TAKEN)
+
+
+def _load_plugin() -> Any:
+    loader = SourceFileLoader("graphwright_pytest_plugin", str(Path(__file__).with_name("pytest_plugin.py")))
+    spec = ModuleSpec(loader.name, loader)
+    plugin = importlib.util.module_from_spec(spec)
+    loader.exec_module(plugin)
+    return plugin
+
+
+def main() -> None:
+    job = json.load(sys.stdin)
+    gc.disable()  # start-up makes many objects and no garbage
+    try:
+        import pytest
+    except ImportError as error:
+        sys.exit(f"pytest is not installed for {sys.executable} ({error})")
+    if int(pytest.__version__.split(".")[0]) < 7:
+        sys.exit(f"pytest 7 or later is needed, and {sys.executable} has {pytest.__version__}")
+    recorder = _load_plugin().Recorder(job)
+    hiding, taken = _make_importable(job["import_paths"])
+    recorder.send("start", hiding=hiding, taken=taken)
+    os.environ["COVERAGE_FILE"] = str(Path.home() / "coverage")
+    sys.argv = ["pytest"]
+    gc.freeze()
+    gc.enable()
+    cache = ["-o", f"cache_dir={Path.home() / 'pytest'}"] if job["project_config"] else []
+    code = int(pytest.main([*cache, *job["arguments"]], plugins=[recorder]))
+    recorder.send("end", code=code)
+    os._exit(code)  # a thread that a test left running would hold up a normal exit
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+"""Runs pytest in the sandbox, and returns a result for each test."""
+
+import contextlib
+import json
+import os
+import re
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from graphwright import limits
+from graphwright.checks.pytest_report import Call, Frame, Records, TestReport, TestResult
+from graphwright.checks.tampering import is_test_file
+from graphwright.concurrency import in_thread
+from graphwright.sandbox import Environment, Sandbox
+
+__all__ = ["Call", "Frame", "TestReport", "TestResult", "run_pytest"]
+
+LEAST_IMPORT_SECONDS = 20
+_REPORT_BYTES = 256 * 1024**2
+_HERE = Path(__file__).parent
+_OPTIONS = ("-q", "--tb=short", "--color=no", "--capture=fd", "--maxfail=0", "--continue-on-collection-errors")
+_UNUSED_PLUGINS = ("cacheprovider", "stepwise", "junitxml", "pastebin")
+# The files that pytest takes its settings from, and the section that makes each count.
+_SETTINGS = {
+    **dict.fromkeys(("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"), rb""),
+    "pyproject.toml": rb"(?m)^\s*\[tool\.pytest[].]",
+    "tox.ini": rb"(?m)^\[pytest]",
+    "setup.cfg": rb"(?m)^\[tool:pytest]",
+}
+
+
+async def run_pytest(
+    sandbox: Sandbox,
+    environment: Environment,
+    root: Path,
+    targets: Sequence[str] = (),
+    *,
+    project_config: bool = False,
+    arguments: Sequence[str] = (),
+    import_paths: Sequence[Path] = (),
+    seconds: float = limits.TEST_RUN_SECONDS,
+    seconds_per_test: float | None = None,
+    trace_calls: bool = False,
+) -> TestReport:
+    """Run the tests of the draft `root`, or just `targets` (paths or node ids).
+
+    `import_paths`, then `root`, come first for imports. Without `project_config`, the project's settings and the
+    installed plugins are ignored, though its `conftest.py` loads. A test past `seconds_per_test` fails and the rest
+    go on. `trace_calls` fills `TestResult.covered`.
+    """
+    root = root.resolve()
+    options = [*_OPTIONS, f"--rootdir={root}", f"--confcutdir={root}"]
+    variables = {"PYTHONHASHSEED": "0"}  # the same code gets the same verdict
+    if not (project_config and _has_settings(root, targets)):
+        options += ["-c", os.devnull]  # or pytest would look in the folders above the draft
+    if not project_config:
+        options += [f"-pno:{plugin}" for plugin in _UNUSED_PLUGINS]
+        variables["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    # pytest takes a leading "-" for an option and a leading "@" for a file of them.
+    options += [*arguments, *(f"./{target}" if target.startswith(("-", "@")) else target for target in targets)]
+    before = await in_thread(_test_files, root)
+    with tempfile.TemporaryFile() as channel:
+        job = {
+            "root": str(root),
+            "arguments": options,
+            "import_paths": list(dict.fromkeys(str((root / path).resolve()) for path in (*import_paths, root))),
+            "descriptor": channel.fileno(),
+            "seconds_per_test": seconds_per_test,
+            "seconds_per_import": seconds_per_test and max(seconds_per_test, LEAST_IMPORT_SECONDS),
+            "project_config": project_config,
+            "trace_calls": trace_calls,
+        }
+        outcome = await sandbox.run(
+            [str(environment.python), str(_HERE / "pytest_main.py")],
+            cwd=root,
+            environment=environment,
+            readable=[_HERE],
+            variables=variables,
+            stdin=json.dumps(job),
+            seconds=seconds,
+            descriptors=[channel.fileno()],
+        )
+
+        def conclude() -> TestReport:
+            channel.truncate(min(channel.seek(0, os.SEEK_END), _REPORT_BYTES))
+            channel.seek(0)
+            report = Records(channel, str(root)).report(outcome)
+            changed = sorted(path for path, stamp in before.items() if _stamp(root / path) != stamp)
+            if changed and not report.problem:
+                return replace(report, problem=f"The run changed its own tests: {', '.join(changed[:5])}.")
+            return report
+
+        return await in_thread(conclude)
+
+
+def _has_settings(root: Path, targets: Sequence[str]) -> bool:
+    start = Path(os.path.commonpath([root / target.partition("::")[0] for target in targets] or [root]))
+    for folder in (folder for folder in (start, *start.parents) if folder.is_relative_to(root)):
+        for name, section in _SETTINGS.items():
+            path = folder / name
+            if os.path.isfile(path) and re.search(section, path.read_bytes()):  # noqa: PTH113  # a name may be too long
+                return True
+    return False
+
+
+def _test_files(root: Path) -> dict[str, tuple[int, ...]]:
+    paths = (
+        f"{folder}/{name}"[len(str(root)) + 1 :]
+        for folder, _, names in os.walk(root)
+        for name in names
+        if name.endswith(".py")
+    )
+    return {path: _stamp(root / path) for path in paths if is_test_file(path) or path.endswith("conftest.py")}
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    """The change time cannot be set back, so this also shows a file that was edited and then restored."""
+    with contextlib.suppress(OSError):
+        status = path.lstat()
+        return status.st_ino, status.st_size, status.st_ctime_ns
+    return ()

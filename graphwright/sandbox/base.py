@@ -1,0 +1,87 @@
+"""What every backend shares: the empty environment, the private folders and the limits."""
+
+import os
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from graphwright import limits
+from graphwright.concurrency import Slots, in_thread
+from graphwright.errors import SandboxError
+from graphwright.sandbox.interpreters import Environment
+from graphwright.sandbox.process import Launch, Outcome, scratch_folder, supervise
+
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+_BYTECODE = "__pycache__"
+
+
+class Sandbox(ABC):
+    name: str
+
+    def __init__(self) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self.slots = Slots(cores or 1)
+
+    @abstractmethod
+    def launch(self, command: Sequence[str], cwd: Path, scratch: Path, readable: Sequence[Path]) -> Launch:
+        """How to start `command` so that it writes only to `cwd` and `scratch`."""
+
+    async def run(
+        self,
+        command: Sequence[str],
+        *,
+        cwd: Path,
+        environment: Environment | None = None,
+        readable: Sequence[Path] = (),
+        variables: Mapping[str, str] | None = None,
+        stdin: str = "",
+        seconds: float = limits.TEST_RUN_SECONDS,
+        descriptors: Sequence[int] = (),
+    ) -> Outcome:
+        """Run `command` in `cwd`, a draft. Paths inside are the same as outside; `descriptors` stay open in it."""
+        if not cwd.is_dir():
+            raise SandboxError(f"Cannot run in {cwd}: it is not a folder.")
+        cwd = cwd.absolute()
+        # Through a shell, a missing program is exit code 127 and one line on every backend.
+        command = ["/bin/sh", "-c", 'exec "$@"', "sh", *map(os.fspath, command)]
+        async with self.slots, scratch_folder() as scratch:
+            settings = {
+                "PATH": SYSTEM_PATH,
+                "HOME": str(scratch / "home"),
+                "TMPDIR": str(scratch / "tmp"),
+                "LANG": "C.UTF-8",
+                "NO_COLOR": "1",
+                "GIT_CONFIG_NOSYSTEM": "1",
+                "PYTHONDONTWRITEBYTECODE": "1",
+                "PYTHONUNBUFFERED": "1",
+                **(dict(environment.variables) if environment else {}),
+                **(variables or {}),
+            }
+            if environment:
+                settings["PATH"] = f"{environment.python.parent}{os.pathsep}{settings['PATH']}"
+                readable = [*environment.readable, *readable]
+
+            def prepare() -> Launch:
+                (scratch / "home").mkdir()
+                (scratch / "tmp").mkdir()
+                _remove_bytecode(cwd)
+                return self.launch(command, cwd, scratch, readable)
+
+            return await supervise(
+                await in_thread(prepare),
+                cwd=cwd,
+                scratch=scratch,
+                variables=settings,
+                seconds=seconds,
+                stdin=stdin,
+                descriptors=descriptors,
+            )
+
+
+def _remove_bytecode(root: Path) -> None:
+    """Python trusts bytecode by the source's size and whole second, so it could hide a quick edit."""
+    for folder, folders, _ in os.walk(root):
+        if _BYTECODE in folders:
+            shutil.rmtree(Path(folder, _BYTECODE), ignore_errors=True)
+        folders[:] = set(folders) - {_BYTECODE, "node_modules", ".git", ".venv"}

@@ -1,0 +1,76 @@
+"""A Python interpreter, and the least that must be readable for it to work."""
+
+import contextlib
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphwright.concurrency import in_thread
+from graphwright.errors import UsageError
+from graphwright.sandbox.process import Launch, scratch_folder, supervise
+from graphwright.sandbox.visible import is_shared_prefix, parts_of, programs_in
+
+_PYTHON_LIBRARIES = ("lib/python*", "lib64/python*", "lib/pypy*", "lib/libpython*")
+_WHOLE_INSTALLATION = ("lib", "lib64", "ssl/cacert.pem", "share/zoneinfo", "Python", "Resources")
+_ASK = "import site, sys; print(sys.executable); print(site.getuserbase()); print(site.getusersitepackages())"
+
+
+@dataclass(frozen=True)
+class Environment:
+    """Passed to `Sandbox.run`, it becomes readable and its programs come first on PATH."""
+
+    python: Path
+    readable: tuple[Path, ...]
+    variables: tuple[tuple[str, str], ...] = ()
+
+
+async def existing_environment(python: Path) -> Environment:
+    """A user's own interpreter, by path or by name, or the folder of their virtual environment."""
+    given = python / "bin" / "python" if python.is_dir() else python
+    found = shutil.which(given.absolute() if given.exists() else given)
+    if not found:
+        raise UsageError(f"No Python interpreter at {python}.")
+    python = Path(os.path.abspath(found))  # noqa: PTH100  # resolving the link would leave its virtual environment
+    if is_virtual(python):  # it may have come with a cloned project, so it is read, not run
+        return await in_thread(lambda: Environment(python, tuple(python_paths(python))))
+    async with scratch_folder() as scratch:  # only a version manager's shim knows which interpreter it stands for
+        asking = Launch([str(python), "-I", "-S", "-c", _ASK])
+        answer = await supervise(asking, cwd=Path.cwd(), scratch=scratch, variables=os.environ, seconds=30)
+    lines = answer.stdout.splitlines()
+    if answer.exit_code or len(lines) != 3:
+        raise UsageError(f"{python} is not a working Python 3 interpreter.")
+    real, user_base, user_packages = map(Path, lines)
+    readable = await in_thread(python_paths, real)
+    return Environment(real, (*readable, user_packages), (("PYTHONUSERBASE", str(user_base)),))
+
+
+def is_virtual(program: Path) -> bool:
+    return (program.parent.parent / "pyvenv.cfg").is_file()
+
+
+def python_paths(python: Path) -> list[Path]:
+    """Never a whole prefix: that can be the project itself (`python -m venv .`) or the home folder."""
+    paths = [python, *programs_in(python.parent)]
+    bases = {python.resolve().parent.parent}
+    if is_virtual(python):
+        prefix = python.parent.parent
+        paths += parts_of(prefix, ("pyvenv.cfg", *_PYTHON_LIBRARIES))
+        bases.discard(prefix.resolve())
+        for line in _lines(prefix / "pyvenv.cfg"):
+            key, _, value = line.partition("=")
+            if key.strip() == "home":
+                bases.add(Path(value.strip()).parent)
+        # An environment may be layered on another. Other `.pth` entries are editable checkouts, which stay unreadable.
+        for listing in prefix.glob("lib/*/site-packages/*.pth"):
+            paths += [listing.parent / line for line in _lines(listing) if line.endswith("/site-packages")]
+    for base in bases:
+        libraries = parts_of(base, _PYTHON_LIBRARIES)
+        paths += parts_of(base, _WHOLE_INSTALLATION) if libraries and not is_shared_prefix(base) else libraries
+    return list(dict.fromkeys(paths))
+
+
+def _lines(path: Path) -> list[str]:
+    with contextlib.suppress(OSError):
+        return path.read_text(errors="replace").splitlines()
+    return []

@@ -1,0 +1,156 @@
+"""Runs one command under the supervisor, and collects its output."""
+
+import asyncio
+import contextlib
+import marshal
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphwright import limits
+from graphwright.concurrency import in_thread
+from graphwright.errors import SandboxError
+from graphwright.sandbox.output import Capture
+
+PROCESSES = 512
+_GRACE_SECONDS = 10
+# Imported, not run as a script, so that its bytecode is cached. Appended, so that it hides no standard module.
+_START = "import sys; sys.path.append(sys.argv[1]); import supervisor; supervisor.main(sys.argv[2])"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    exit_code: int
+    """128 plus the signal's number, if one ended it."""
+    stdout: str
+    stderr: str
+    timed_out: bool
+    seconds: float
+    stopped: str = ""
+    """The limit that ended the run, in words. It is also the last line of `stderr`."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What the supervisor executes, and the arguments of `confine` if it must apply nono first."""
+
+    command: Sequence[str]
+    nono: dict[str, object] | None = None
+
+
+@contextlib.asynccontextmanager
+async def scratch_folder() -> AsyncIterator[Path]:
+    folder = Path(tempfile.mkdtemp(prefix="graphwright-run-")).resolve()
+    try:
+        yield folder
+    finally:
+        await in_thread(_remove, folder)
+
+
+def _remove(folder: Path) -> None:
+    try:
+        shutil.rmtree(folder)
+    except (OSError, RecursionError):  # the run left folders that are read-only, or nested too deep for Python
+        subprocess.run(["/bin/sh", "-c", 'chmod -R u+rwx "$0"; rm -rf "$0"', folder], capture_output=True, check=False)
+
+
+async def supervise(
+    launch: Launch,
+    *,
+    cwd: Path,
+    scratch: Path,
+    variables: Mapping[str, str],
+    seconds: float,
+    stdin: str = "",
+    descriptors: Sequence[int] = (),
+) -> Outcome:
+    if os.name != "posix":
+        raise SandboxError("Running code needs Linux or macOS. On Windows, use WSL.")
+    started = time.monotonic()
+    job = {
+        "command": list(launch.command),
+        "nono": launch.nono,
+        "cwd": str(cwd),
+        "scratch": str(scratch),
+        "variables": dict(variables),
+        "seconds": seconds,
+        "memory_bytes": limits.TEST_RUN_BYTES,
+        "processes": PROCESSES,
+        "parent": os.getpid(),
+    }
+    (scratch / "stdin").write_bytes(stdin.encode(errors="replace"))
+    verdict_in, verdict_out = os.pipe()
+    try:
+        (scratch / "job").write_bytes(marshal.dumps({**job, "verdict": verdict_out}))
+        with (scratch / "stdin").open("rb") as given:
+            process = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-c", _START, Path(__file__).parent, scratch / "job"],
+                stdin=given,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=[verdict_out, *descriptors],
+                start_new_session=True,
+            )
+    except OSError as error:
+        os.close(verdict_in)
+        raise SandboxError(f"The command did not start: {error}") from error
+    finally:
+        os.close(verdict_out)
+    stdout, stderr, verdict = await _collect(process, verdict_in, seconds + _GRACE_SECONDS)
+    if verdict.startswith("failed: "):
+        raise SandboxError(f"The command did not start: {verdict.removeprefix('failed: ')}")
+    stopped = {
+        "time": f"stopped at the time limit of {seconds:g} s",
+        "memory": f"stopped at the memory limit of {limits.TEST_RUN_BYTES // 1024**2:,} MB",
+        "processes": f"stopped at the limit of {PROCESSES} processes",
+    }.get(verdict, "")
+    if stopped:
+        stderr += f"\n[{stopped}]\n"
+    return Outcome(process.returncode, stdout, stderr, verdict == "time", time.monotonic() - started, stopped)
+
+
+async def _collect(process: subprocess.Popen[bytes], verdict_pipe: int, seconds: float) -> tuple[str, str, str]:
+    """Standard output, standard error and the verdict. However this ends, the run has ended too."""
+    assert process.stdout and process.stderr
+    loop = asyncio.get_running_loop()
+    captures = {pipe: Capture() for pipe in (process.stdout.fileno(), process.stderr.fileno(), verdict_pipe)}
+    ended = asyncio.Event()
+
+    def read(pipe: int) -> None:
+        with contextlib.suppress(BlockingIOError):
+            chunk = os.read(pipe, 1024**2)
+            captures[pipe].add(chunk)
+            if not chunk:
+                loop.remove_reader(pipe)
+                if pipe == verdict_pipe:  # only the supervisor holds it, so no stray child can keep us waiting
+                    ended.set()
+
+    try:
+        for pipe in captures:
+            os.set_blocking(pipe, False)
+            loop.add_reader(pipe, read, pipe)
+        try:
+            async with asyncio.timeout(seconds):
+                await ended.wait()
+        except TimeoutError:
+            process.kill()
+            captures[verdict_pipe].add(b"time")
+        for pipe in captures:
+            read(pipe)
+    finally:
+        for pipe in captures:
+            loop.remove_reader(pipe)
+        if not ended.is_set():
+            process.terminate()
+        process.stdout.close()
+        process.stderr.close()
+        process.wait()  # brief, and blocking so that a second cancellation cannot skip it
+        os.close(verdict_pipe)
+    stdout, stderr, verdict = (capture.text() for capture in captures.values())
+    return stdout, stderr, verdict
