@@ -9,7 +9,8 @@ import yaml
 
 from graphwright import limits
 from graphwright.errors import LimitError, RefusedError, UsageError
-from graphwright.files import is_protected, safe_path
+from graphwright.files import Folder, safe_path
+from graphwright.files.ignoring import is_project_content
 
 SKILL_FOLDERS = (".claude/skills", ".agents/skills")
 _MANIFEST = "SKILL.md"
@@ -26,8 +27,8 @@ class Skill:
 
     def files(self) -> list[str]:
         """The files that come with the instructions."""
-        found = (path.relative_to(self.folder).as_posix() for path in self.folder.rglob("*") if path.is_file())
-        return sorted(path for path in found if path != _MANIFEST and not is_protected(path))
+        entries = Folder(self.folder).walk(wanted=is_project_content)
+        return sorted(entry.path for entry in entries if entry.is_file and entry.path != _MANIFEST)
 
     def read(self, path: str) -> str:
         return _read_text(self.folder, path)

@@ -1,0 +1,78 @@
+"""Tool use for models without tool calling: each reply is one JSON action, under a schema."""
+
+import json
+import uuid
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolMessage, merge_message_runs
+from langchain_core.messages.tool import tool_call
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+
+from graphwright.chains.replies import UnusableReply, read_json
+
+FINISH = "finish"
+
+Schema = dict[str, Any]
+
+
+def arguments_of(tools: Iterable[BaseTool], *, required_only: bool) -> dict[str, Schema]:
+    """The schema of each action's arguments."""
+    actions = {tool.name: convert_to_openai_tool(tool)["function"]["parameters"] for tool in tools}
+    actions[FINISH] = {"properties": {"answer": {"type": "string"}}, "required": ["answer"]}
+    return {
+        name: _object(
+            {key: value for key, value in schema["properties"].items() if key in required or not required_only},
+            required,
+        )
+        for name, schema in actions.items()
+        for required in [schema.get("required", [])]
+    }
+
+
+def action_schema(actions: dict[str, Schema]) -> Schema:
+    """One alternative for each action, with its exact arguments."""
+    keys = ["name", "arguments"]
+    return {"anyOf": [_object({"name": {"const": name}, "arguments": each}, keys) for name, each in actions.items()]}
+
+
+def read_action(text: str) -> AIMessage:
+    """The reply as a model with tool calling would have given it."""
+    try:
+        action = json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        action = read_json(text)
+    if isinstance(action, list) and len(action) == 1:
+        action = action[0]
+    name, arguments = (action.get("name"), action.get("arguments", {})) if isinstance(action, dict) else (None, None)
+    if not isinstance(name, str) or not isinstance(arguments, dict):
+        raise UnusableReply('it is not one action of the form {"name": ..., "arguments": {...}}')
+    return AIMessage(str(arguments.get("answer", ""))) if name == FINISH else calling([(name, arguments)])
+
+
+def calling(calls: Iterable[tuple[str, dict[str, Any]]]) -> AIMessage:
+    return AIMessage("", tool_calls=[tool_call(name=name, args=args, id=uuid.uuid4().hex[:9]) for name, args in calls])
+
+
+def as_text(messages: Sequence[AnyMessage]) -> list[BaseMessage]:
+    """A conversation with its calls and results spelt out: each action, then its result as the user's message."""
+    spelt: list[BaseMessage] = []
+    waiting: list[AIMessage] = []
+    for message in messages:
+        if isinstance(message, ToolMessage):
+            spelt += [*waiting[:1], HumanMessage(f"Result:\n{message.text}")]
+            del waiting[:1]
+        elif isinstance(message, AIMessage) and message.tool_calls:
+            waiting = [_spelt(call["name"], call["args"]) for call in message.tool_calls]
+        else:
+            spelt.append(_spelt(FINISH, {"answer": message.text}) if isinstance(message, AIMessage) else message)
+    return list(merge_message_runs(spelt))  # some chat templates refuse two messages of one role in a row
+
+
+def _spelt(name: str, arguments: dict[str, Any]) -> AIMessage:
+    return AIMessage(json.dumps({"name": name, "arguments": arguments}, ensure_ascii=False))
+
+
+def _object(properties: Schema, required: list[str]) -> Schema:
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}

@@ -1,0 +1,129 @@
+"""The agent's graph: wiring only.
+
+START -> begin -> think <-> act -> review -> approve -> write_files -> final -> END
+"""
+
+from collections import deque
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.tools import BaseTool, tool
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Checkpointer
+
+from graphwright.agent import delivery
+from graphwright.agent.act import act
+from graphwright.agent.begin import begin
+from graphwright.agent.context import pending_calls
+from graphwright.agent.permissions import WEB, allowed_tools
+from graphwright.agent.services import AgentServices, Budgets
+from graphwright.agent.skills import find_skills
+from graphwright.agent.state import AgentInput, AgentOutput, AgentState
+from graphwright.agent.think import think
+from graphwright.agent.toolbox import as_tool
+from graphwright.agent.turn import Turn, holding
+from graphwright.errors import UsageError
+from graphwright.files import Workspace
+from graphwright.models import Gateway, open_gateway
+from graphwright.nodes.base import node
+from graphwright.sandbox import choose_sandbox
+
+Agent = CompiledStateGraph[AgentState, None, AgentInput, AgentOutput]
+
+_NO_RECURSION_LIMIT = 1_000_000  # the budgets end a turn, with a reason
+
+
+def build_agent(
+    model: BaseChatModel | str | Gateway | None = None,
+    workspace: str | Path = ".",
+    tools: Sequence[BaseTool | Callable[..., Any]] = (),
+    *,
+    allow: Collection[str] | None = None,
+    read_only: bool = False,
+    overwrite: bool = False,
+    approve: bool = False,
+    checkpointer: Checkpointer = None,
+    guidance: str = "",
+    skills: Sequence[str | Path] = (),
+    sandbox: str = "auto",
+    python: str | Path | None = None,
+    allow_hosts: Collection[str] = (),
+    searxng: str | None = None,
+    max_steps: int = 50,
+    max_tokens: int = 1_000_000,
+    max_seconds: float = 1800,
+) -> Agent:
+    """An agent for the folder `workspace`. Each call with a `task`, or with `messages`, is one turn.
+
+    `tools` are the caller's own, beside the built-in ones; `allow` names the only tools that may be used. Changing or
+    deleting a file needs `overwrite`, or `approve` and a checkpointer: the graph then pauses until it is resumed with
+    `Command(resume=True)`.
+    """
+    if approve and not checkpointer:
+        raise UsageError("approve=True needs a checkpointer, to resume from")
+    place = Workspace(workspace)
+    own = [each if isinstance(each, BaseTool) else tool(each) for each in tools]
+    isolation = None if read_only else choose_sandbox(sandbox)
+    allowed = allowed_tools(allow, [each.name for each in own], read_only=read_only, can_run=bool(isolation))
+    found = find_skills(place.root, [Path(folder) for folder in skills])
+    notices = deque(found.problems)
+    if not (isolation or read_only):
+        notices.append("No sandbox works here, so the agent cannot run commands or tests.")
+    own_environment = place.root / ".venv"
+    services = AgentServices(
+        gateway=open_gateway(model, notify=notices.append),
+        workspace=place,
+        sandbox=isolation,
+        python=Path(python) if python else own_environment if (own_environment / "pyvenv.cfg").is_file() else None,
+        skills=found,
+        allowed=allowed if found.by_name else allowed - {"load_skill"},
+        outside_tools=[*own, *(_web_tools(allow_hosts, searxng) if allowed.intersection(WEB) else ())],
+        budgets=Budgets(max_steps, max_tokens, max_seconds),
+        guidance=guidance,
+        overwrite=overwrite,
+        approve=approve,
+        notices=notices,
+    )
+    return _wire(services).compile(checkpointer, name="agent").with_config(recursion_limit=_NO_RECURSION_LIMIT)
+
+
+def next_step(state: AgentState) -> Literal["think", "act", "review"]:
+    if state["stop_reason"]:
+        return "review"
+    return "act" if pending_calls(state["messages"]) else "think"
+
+
+def _wire(services: AgentServices) -> StateGraph[AgentState, None, AgentInput, AgentOutput]:
+    graph = StateGraph(AgentState, input_schema=AgentInput, output_schema=AgentOutput)
+    for body in (begin, delivery.approve, delivery.write_files, delivery.final):
+        graph.add_node(body.__name__, node(partial(body, services), body.__name__))
+    for step in (think, act, delivery.review):
+        graph.add_node(step.__name__, node(partial(_on_draft, step, services), step.__name__))
+    graph.add_edge(START, "begin")
+    for name in ("begin", "think", "act"):
+        graph.add_conditional_edges(name, next_step)
+    graph.add_edge("review", "approve")
+    graph.add_edge("approve", "write_files")
+    graph.add_edge("write_files", "final")
+    graph.add_edge("final", END)
+    return graph
+
+
+async def _on_draft(
+    step: Callable[[AgentServices, AgentState, Turn], Awaitable[AgentState]], services: AgentServices, state: AgentState
+) -> AgentState:
+    async with holding(services.workspace, state["run_id"], state["fingerprint"], last=step is delivery.review) as turn:
+        return await step(services, state, turn)
+
+
+def _web_tools(allow_hosts: Collection[str], searxng: str | None) -> list[BaseTool]:
+    try:
+        from graphwright.agent.web import Web
+    except ModuleNotFoundError as error:
+        raise UsageError(f"the web tools need {error.name}: install graphwright[web]") from None
+    web = Web(allow_hosts, searxng)
+    return [as_tool(web.web_search), as_tool(web.web_fetch)]

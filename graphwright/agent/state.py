@@ -1,0 +1,70 @@
+"""What goes into the agent, what comes out, and what it tells its `custom` stream on the way."""
+
+from typing import Annotated, Any, Literal
+
+from langchain_core.messages import AnyMessage
+from langgraph.graph.message import add_messages
+from typing_extensions import TypedDict
+
+from graphwright.state import Status, Usage
+
+Stop = Literal["", "done", "steps", "tokens", "time", "repetition", "error"]
+
+
+class AgentInput(TypedDict, total=False):
+    """A conversation that ends with the user's message. `task` is a short way to add that message."""
+
+    messages: Annotated[list[AnyMessage], add_messages]
+    task: str
+
+
+class AgentOutput(TypedDict, total=False):
+    """The conversation, and the result of its last turn."""
+
+    messages: Annotated[list[AnyMessage], add_messages]
+    final_answer: str  # the model's answer, then the report
+    report: str  # what really happened; the model has no part in it
+    status: Status
+    stop_reason: Stop
+    written_files: list[str]
+    kept_files: list[str]  # not written: `graphwright apply` can write them
+    errors: list[str]
+    steps: int
+    usage: Usage
+    seconds: float
+    run_id: str
+
+
+class TestRun(TypedDict):
+    fingerprint: str  # of the changes that were tested
+    passed: list[str]  # the file of each test
+    failed: list[str]
+    proves: bool  # the whole suite ran to its end, and passed
+
+
+class AgentState(AgentInput, AgentOutput, total=False):
+    fingerprint: str  # of the draft's changes; "" when it has none
+    calls: list[list[str]]  # of each tool call so far: a digest of it with its result, and the fingerprint after it
+    test_run: TestRun | None
+    to_approve: list[str]
+    approved: bool
+
+
+class TextEvent(TypedDict):
+    """More of what the model is saying."""
+
+    type: Literal["text"]
+    text: str
+
+
+class ToolCallEvent(TypedDict):
+    type: Literal["tool_call"]
+    name: str
+    arguments: dict[str, Any]
+
+
+class ToolResultEvent(TypedDict):
+    type: Literal["tool_result"]
+    name: str
+    ok: bool
+    text: str

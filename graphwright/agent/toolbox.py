@@ -1,0 +1,91 @@
+"""The tools of one step: what is offered is exactly what can run."""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
+from langchain_core.tools import BaseTool, StructuredTool, create_schema_from_function
+from langgraph.errors import GraphBubbleUp
+from pydantic import ValidationError
+
+from graphwright.agent.permissions import READING, RUNNING, WRITING
+from graphwright.agent.runners import Runners
+from graphwright.agent.services import AgentServices
+from graphwright.agent.turn import Turn
+from graphwright.chains.replies import explain
+from graphwright.concurrency import in_thread
+from graphwright.errors import GraphwrightError
+from graphwright.sandbox import clip
+
+OBSERVATION_CHARACTERS = 52_000  # the file tools cut their own results just below this, and say how to read on
+
+_RUNNERS = (*RUNNING, "lint", "load_skill")
+
+
+def as_tool(method: Any) -> BaseTool:
+    """An async method as a tool, described by its docstring."""
+    description = " ".join(method.__doc__.split())
+    return StructuredTool(
+        name=method.__name__, description=description, args_schema=_schema(method.__func__), coroutine=method
+    )
+
+
+@functools.cache
+def _schema(function: Callable[..., Any]) -> Any:
+    itself = next(iter(inspect.signature(function).parameters))
+    return create_schema_from_function(function.__name__, function, filter_args=[itself])
+
+
+class Toolbox:
+    def __init__(self, services: AgentServices, turn: Turn, messages: Sequence[AnyMessage]) -> None:
+        calls = [call for message in messages if isinstance(message, AIMessage) for call in message.tool_calls]
+        loaded = [call["args"].get("name") for call in calls if call["name"] == "load_skill"]
+        skills = [skill for name, skill in services.skills.by_name.items() if name in loaded]
+        said = [message.text for message in messages if isinstance(message, HumanMessage)]
+        user_text = "\n".join([services.guidance, *said, *(skill.body for skill in skills)])
+        self.runners = Runners(services, turn, user_text, skills)
+        every = [
+            *turn.file_tools,
+            *(as_tool(getattr(self.runners, name)) for name in _RUNNERS),
+            *services.outside_tools,
+        ]
+        self.tools = {tool.name: tool for tool in every if tool.name in services.allowed}
+        self._run = turn.run
+
+    async def call(self, call: ToolCall) -> ToolMessage:
+        """Run one call. Whatever goes wrong comes back as an observation."""
+        name = call["name"]
+        if name not in self.tools:
+            return await self._failed(call, "refused", f"Refused: {name} is not a tool here ({', '.join(self.tools)}).")
+        tool = self.tools[name]
+        is_file_tool = name in (*READING, *WRITING) and name not in _RUNNERS
+        try:
+            result = await (in_thread(tool.invoke, call) if is_file_tool else tool.ainvoke(call))
+        except GraphBubbleUp:  # a host's tool may `interrupt`
+            raise
+        except (ValidationError, GraphwrightError) as error:
+            return await self._failed(call, "refused", f"Refused: {explain(error)}")
+        except Exception as error:
+            return await self._failed(call, "failed", f"Failed: {type(error).__name__}: {error}")
+        if not isinstance(result, ToolMessage):
+            return await self._failed(call, "failed", f"Failed: {name} gave a {type(result).__name__}, not a result")
+        if not is_file_tool:  # those log themselves
+            await in_thread(self._run.log, name, detail=str(call["args"]))
+        if isinstance(result.content, str):
+            result.content = _sendable(result.content)
+        return result
+
+    async def _failed(self, call: ToolCall, outcome: str, text: str) -> ToolMessage:
+        event = call["name"] if call["name"] in self.tools else "tool"  # a model's word is not the name of an event
+        await in_thread(self._run.log, event, outcome=outcome, detail=text)
+        return failure(call, _sendable(text))
+
+
+def failure(call: ToolCall, text: str) -> ToolMessage:
+    return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
+
+
+def _sendable(text: str) -> str:
+    return clip(text, OBSERVATION_CHARACTERS).encode(errors="replace").decode()

@@ -1,0 +1,32 @@
+"""What a turn's work is worth, judged from what happened and not from what the model says."""
+
+from collections.abc import Sequence
+
+from graphwright.agent.state import AgentState
+from graphwright.checks.tampering import is_test_config, is_test_file
+from graphwright.files import Change
+from graphwright.files.paths import name_some
+from graphwright.state import Status
+
+
+def verdict(state: AgentState, changes: Sequence[Change]) -> tuple[Status, str]:
+    """The status if the changes get written, and a sentence on the evidence."""
+    if state["stop_reason"] != "done":
+        return "aborted" if state["stop_reason"] == "error" else "failing", f"Stopped: {state['errors'][0]}."
+    tests = state["test_run"]
+    if not tests or not changes:
+        return "unverified", ""
+    new = {change.path for change in changes if change.base is None}
+    if tests["fingerprint"] != state["fingerprint"]:
+        return "unverified", "The files were changed after the last test run."
+    if failed := sorted(set(tests["failed"]) - new):
+        return "failing", f"Your tests fail in {name_some(failed)}."
+    if tests["failed"]:
+        return "unverified", f"The model's own tests fail in {name_some(sorted(set(tests['failed'])))}."
+    if not tests["proves"]:
+        return "unverified", "The whole test suite did not run."
+    touched = [c.path for c in changes if is_test_config(c.path) or (is_test_file(c.path) and c.base)]
+    if touched:
+        return "unverified", f"The tests pass, but the turn changed {name_some(touched)}."
+    written = sum(path in new for path in tests["passed"])
+    return "verified", f"Tests passed: {len(tests['passed']) - written} of yours, {written} of the model's."

@@ -1,0 +1,92 @@
+"""`graphwright agent`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from graphwright import limits
+from graphwright.cli.options import DebugOption, JsonOption, ModelOption, SandboxOption, WorkspaceOption, home
+from graphwright.cli.terminal import is_interactive, say
+from graphwright.errors import UsageError
+from graphwright.state import EXIT_CODES
+
+TaskArgument = Annotated[
+    str | None, typer.Argument(metavar="[TASK]", help='What to do; "-" reads stdin. Without one, a prompt opens.')
+]
+ToolsOption = Annotated[
+    str | None,
+    typer.Option("--tools", metavar="A,B", help='The only tools allowed. "default" is all but web_search, web_fetch.'),
+]
+SkillsOption = Annotated[
+    list[Path] | None, typer.Option("--skills", metavar="DIR", help="A skill, or a folder of skills. Repeatable.")
+]
+PythonOption = Annotated[
+    Path | None, typer.Option("--python", metavar="PATH", help="The interpreter for commands; by default DIR/.venv.")
+]
+HostsOption = Annotated[
+    list[str] | None,
+    typer.Option("--allow-host", metavar="HOST[:PORT]", help="A private host that web_fetch may reach. Repeatable."),
+]
+
+
+def agent(
+    context: typer.Context,
+    task: TaskArgument = None,
+    workspace: WorkspaceOption = None,
+    tools: ToolsOption = None,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Allow no tool that writes or runs code.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Change and delete files without asking.")] = False,
+    skills: SkillsOption = None,
+    python: PythonOption = None,
+    allow_host: HostsOption = None,
+    searxng: Annotated[str | None, typer.Option(metavar="URL", help="A SearXNG server for web_search.")] = None,
+    max_steps: Annotated[int, typer.Option(metavar="N", min=1, help="Replies of the model in a turn.")] = 50,
+    max_tokens: Annotated[int, typer.Option(metavar="N", min=1, help="Tokens in a turn.")] = 1_000_000,
+    max_seconds: Annotated[int, typer.Option(metavar="N", min=1, help="Seconds in a turn.")] = 1800,
+    sandbox: SandboxOption = "auto",
+    as_json: JsonOption = False,
+    model: ModelOption = None,
+    debug: DebugOption = False,
+) -> None:
+    """Work on the files of the current folder with tools, for one task or at a prompt."""
+    if task == "-" or (task is None and not is_interactive()):
+        task = sys.stdin.read(limits.REQUIREMENT_CHARACTERS + 1)
+    if task is None and as_json:
+        raise UsageError("--json needs a task")
+
+    from langgraph.checkpoint.memory import InMemorySaver
+
+    from graphwright.agent import build_agent
+    from graphwright.cli.agent_conversation import Conversation
+    from graphwright.files import Workspace
+    from graphwright.models import open_gateway
+    from graphwright.settings import load_settings
+
+    place = Workspace(workspace or Path())
+    settings = load_settings(home(context), model)
+    with open_gateway(settings=settings, embedded_by_default=True, notify=say, progress_bar=True) as gateway:
+        graph = build_agent(
+            gateway,
+            place.root,
+            allow=None if tools is None else tools.replace(",", " ").split(),
+            read_only=read_only,
+            overwrite=overwrite,
+            approve=is_interactive(),
+            checkpointer=InMemorySaver() if is_interactive() else None,
+            skills=skills or (),
+            sandbox=sandbox,
+            python=python,
+            allow_hosts=allow_host or (),
+            searxng=searxng,
+            max_steps=max_steps,
+            max_tokens=max_tokens,
+            max_seconds=max_seconds,
+        )
+        conversation = Conversation(graph, place, as_json=as_json)
+        if task is not None:
+            raise typer.Exit(EXIT_CODES[conversation.turn(task)["status"]])
+        from graphwright.cli.agent_prompt import converse
+
+        converse(conversation, debug=debug)

@@ -1,0 +1,73 @@
+"""What the agent is doing, on stderr as it happens, and its result on stdout."""
+
+import json
+import sys
+from typing import Any
+
+import typer
+
+from graphwright.agent.state import AgentOutput
+from graphwright.cli.terminal import printable, say, show
+
+_ARGUMENT_CHARACTERS = 60
+_RESULT_CHARACTERS = 100
+
+
+class View:
+    """At a terminal the model's text appears as it arrives. Elsewhere it waits for a tool call, to come in lines."""
+
+    def __init__(self) -> None:
+        self._live = sys.stderr.isatty()
+        self._text = ""  # since the last tool call
+        self._line_is_open = False
+
+    def on_event(self, event: dict[str, Any]) -> None:
+        if event["type"] == "text":
+            self._text += event["text"]
+            if self._live:
+                typer.echo(printable(event["text"]), nl=False, err=True)
+                self._line_is_open = not self._text.endswith("\n")
+            return
+        self.end_line()
+        if self._text.strip() and not self._live:
+            say(self._text.strip())
+        self._text = ""
+        if event["type"] == "tool_call":
+            arguments = (f"{name}={_short(value)}" for name, value in event["arguments"].items())
+            _line(" ".join(["*", event["name"], *arguments]), fg="cyan")
+        elif event["type"] == "tool_result":
+            first, *rest = event["text"].splitlines() or [""]
+            more = f" (+{len(rest)} lines)" if len(rest) > 1 else " (+1 line)" * len(rest)
+            if event["ok"]:
+                _line(f"  {_cut(first, _RESULT_CHARACTERS)}{more}", dim=True)
+            else:
+                _line(f"  {_cut(first, 3 * _RESULT_CHARACTERS)}{more}", fg="yellow")
+        elif event["type"] == "notice":
+            say(event["message"])
+
+    def end_line(self) -> None:
+        if self._line_is_open:
+            say("")
+            self._line_is_open = False
+
+    def conclude(self, result: AgentOutput) -> None:
+        self.end_line()
+        already_shown = self._live and sys.stdout.isatty() and self._text.strip()
+        if text := result["report"] if already_shown else result["final_answer"]:
+            show(text)
+        usage = result["usage"]
+        tokens = f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out"
+        steps = f"{result['steps']} step{'s' * (result['steps'] != 1)}"
+        _line(f"{result['status']}: {steps}, {tokens}, {result['seconds']:.1f} s", dim=True)
+
+
+def _line(text: str, **style: Any) -> None:
+    typer.secho(printable(text).replace("\n", "\\n"), err=True, **style)
+
+
+def _short(value: object) -> str:
+    return _cut(json.dumps(value, ensure_ascii=False, default=str), _ARGUMENT_CHARACTERS)
+
+
+def _cut(text: str, characters: int) -> str:
+    return text if len(text) <= characters else f"{text[: characters - 3]}..."
