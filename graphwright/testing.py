@@ -88,11 +88,11 @@ def _as_message(reply: Any) -> AIMessage:
 
 def _chunks(message: AIMessage) -> Iterator[ChatGenerationChunk]:
     for piece in re.findall(r".{1,40}", message.text, flags=re.DOTALL):
-        yield ChatGenerationChunk(message=AIMessageChunk(piece))
+        yield ChatGenerationChunk(message=AIMessageChunk(content=piece))
     calls = [(call["name"], json.dumps(call["args"]), call["id"]) for call in message.tool_calls]
     broken = [(call["name"], call["args"], call["id"]) for call in message.invalid_tool_calls]
     last = AIMessageChunk(
-        "",
+        content="",
         tool_call_chunks=[
             tool_call_chunk(name=name, args=arguments, id=call_id, index=index)
             for index, (name, arguments, call_id) in enumerate([*calls, *broken])

@@ -57,7 +57,7 @@ async def stream(
             size += len(chunk.text) + sum(len(call["args"] or "") for call in chunk.tool_call_chunks)
             listener.on_text(text)
             if size > listener.most_characters:
-                chunks.append(AIMessageChunk("", response_metadata={"stop_reason": "length"}))
+                chunks.append(AIMessageChunk(content="", response_metadata={"stop_reason": "length"}))
                 break
             if len(chunks) % 64 == 0:
                 await asyncio.sleep(0)  # a source that never waits would starve the deadline

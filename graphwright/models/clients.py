@@ -2,6 +2,7 @@
 
 import asyncio
 import ipaddress
+import json
 from collections.abc import AsyncGenerator
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,6 +12,9 @@ from langchain_core.language_models import LanguageModelInput
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_openai import ChatOpenAI
 from langchain_openai.chat_models.base import BaseChatOpenAI
+
+from graphwright.errors import UsageError
+from graphwright.models.dialect import provider_dialect
 
 _TIMEOUT = openai.Timeout(None, connect=4)  # the gateway keeps every other deadline
 _REASONING, _SIGNATURES = "reasoning_content", "tool_call_extra_content"
@@ -44,6 +48,8 @@ class ReasoningChatOpenAI(ChatOpenAI):
             for position, call in enumerate(sent.get("tool_calls", ())):
                 if signature := signatures.get(call["id"]) or (position == 0 and signatures.get("")):
                     call["extra_content"] = signature
+        for field in {"messages", "input"} & payload.keys():  # a lone surrogate would fail every call that quotes it
+            payload[field] = json.loads(json.dumps(payload[field], ensure_ascii=False).encode(errors="replace"))
         return payload
 
 
@@ -65,6 +71,7 @@ def new_chat(name: str, base_url: str, api_key: str | None) -> ChatOpenAI:
         base_url=base_url,
         api_key=key,
         openai_proxy=None,
+        use_responses_api=None if provider_dialect(root.base_url.host).has_responses else False,
         root_async_client=root,
         async_client=root.chat.completions,
     )
@@ -77,7 +84,10 @@ def _http_client(base_url: str) -> Any:
         local = address.is_loopback or address.is_unspecified
     except ValueError:
         local = f".{host}".endswith(".localhost")
-    return openai.DefaultAsyncHttpxClient(trust_env=not local)  # an inherited proxy cannot reach our loopback
+    try:
+        return openai.DefaultAsyncHttpxClient(trust_env=not local)  # an inherited proxy cannot reach our loopback
+    except (ImportError, ValueError):
+        raise UsageError("cannot use the proxy that the environment names; a SOCKS proxy needs socksio") from None
 
 
 class Clients:
@@ -94,7 +104,7 @@ class Clients:
         for ended in [other for other in list(self._by_loop) if other.is_closed()]:
             self._by_loop.pop(ended, None)
         root = self._model.root_async_client
-        callers_own = self._model.http_async_client
+        callers_own = self._model.http_async_client or _custom_http_client(self._model)
         http_client = callers_own or _http_client(str(root.base_url))
         root = root.with_options(
             max_retries=0, timeout=self._model.request_timeout or _TIMEOUT, http_client=http_client
@@ -111,6 +121,13 @@ class Clients:
 
     def close(self) -> None:
         self._by_loop.clear()
+
+
+def _custom_http_client(model: BaseChatOpenAI) -> Any:
+    """The HTTP client inside an OpenAI client that the caller built; it may carry certificates or a transport."""
+    http_client = model.root_async_client._client
+    made_for_them = isinstance(model, ReasoningChatOpenAI) or type(http_client).__module__.startswith("langchain_")
+    return None if made_for_them else http_client
 
 
 async def _close_at_end(http_client: Any) -> AsyncGenerator[None, None]:

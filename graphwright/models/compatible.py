@@ -12,7 +12,7 @@ from graphwright.errors import GraphwrightError
 from graphwright.models.backend import Listener, really_streams, secrets_of, stream
 from graphwright.models.calls import SMALL_PARAMETERS, ContextError, Profile, Request, is_small
 from graphwright.models.clients import Clients, new_chat
-from graphwright.models.dialect import for_model, provider_dialect
+from graphwright.models.dialect import Dialect, for_model, provider_dialect
 from graphwright.models.discovery import Served, discover
 from graphwright.models.faults import BrokenReplyError, Fault, Kind, diagnose
 from graphwright.models.replies import finish_reason
@@ -29,7 +29,6 @@ class CompatibleBackend:
         name: str | None,
         secrets: Sequence[str],
         notify: Callable[[str], None] | None = None,
-        served: Served | None = None,
     ) -> None:
         url = model.root_async_client.base_url
         self.server = f"{url.scheme}://{url.netloc.decode()}{url.path.rstrip('/')}"  # no password, no query
@@ -40,7 +39,7 @@ class CompatibleBackend:
         self._secrets = [secret for secret in (*secrets, url.password) if secret]
         self._clients = Clients(model)
         self._provider = self._dialect = provider_dialect(url.host)
-        self._served = served
+        self.discovery_seconds = 2
 
     @classmethod
     def connect(
@@ -54,9 +53,9 @@ class CompatibleBackend:
         return cls(model, model.model_name, secrets_of(model))
 
     async def start(self) -> None:
-        served = self._served or Served(self._name)
-        if not self._served and not self._provider.hosted:
-            served = await discover((await self._clients.get()).root_async_client, self._name)
+        served = Served(self._name)
+        if not self._provider.hosted:
+            served = await discover((await self._clients.get()).root_async_client, self._name, self.discovery_seconds)
         name = served.name or DEFAULT_MODEL
         small = served.parameters <= SMALL_PARAMETERS if served.parameters else is_small(name)
         dialect = replace(for_model(self._provider, name), context_tokens=served.context_tokens)
@@ -78,6 +77,7 @@ class CompatibleBackend:
         )
         if self._notify:
             self._notify(f"Using {name} at {self.server}")
+            self._notify = None
 
     async def call(self, request: Request, listener: Listener | None) -> AIMessage:
         dialect = self._dialect
@@ -92,8 +92,14 @@ class CompatibleBackend:
             # With HTTP 200 and something that is no completion, the client fails in its own parsing.
             if fault.kind is Kind.REJECTED and not fault.status and not isinstance(error, UnicodeError):
                 fault = Fault(Kind.TRANSIENT, f"unreadable reply: {fault}")
-        adapted = dialect.adapted(request, fault, streamed=bool(listener))
-        if listener and "No generation chunks" in str(fault):  # the server ignores `stream`
+        raise self._learn(dialect, request, fault, streamed=bool(listener))
+
+    def _learn(self, dialect: Dialect, request: Request, fault: Fault, *, streamed: bool) -> Fault:
+        """Remember what a fault teaches. Returns the fault to report: `ADAPTED` if a new wording is worth a try."""
+        adapted = dialect.adapted(request, fault, streamed=streamed)
+        if adapted == dialect and fault.kind is Kind.REJECTED and request.schema:  # so the schema was not the cause
+            self._dialect = replace(self._dialect, schema_mode=self._provider.schema_mode)
+        if streamed and "No generation chunks" in str(fault):  # the server ignores `stream`
             adapted = replace(dialect, streaming="never")
         if adapted != dialect and self._dialect is dialect:  # else a sibling call has already learnt something
             self._dialect = adapted
@@ -104,7 +110,7 @@ class CompatibleBackend:
             streams=self._dialect.streaming != "never",
         )
         futile = fault.kind is Kind.TOO_LONG and adapted.cap(request) >= dialect.cap(request)
-        raise fault if adapted == dialect or futile else Fault(Kind.ADAPTED, str(fault))
+        return fault if adapted == dialect or futile else Fault(Kind.ADAPTED, str(fault))
 
     async def _call(self, request: Request, listener: Listener | None) -> AIMessage:
         dialect = self._dialect

@@ -30,6 +30,7 @@ class Dialect:
     reasons: bool = False  # reasoning counts toward the cap
     schema_mode: Literal["json_schema", "json_object", "text"] = "json_schema"
     enforces_schema: bool = False  # others may accept a schema and ignore it
+    has_responses: bool = False  # OpenAI's second API, which some of its models need
     tools_need_responses: bool = False
     temperature: bool = True
     seed: bool = False
@@ -126,7 +127,9 @@ class Dialect:
         return next((changes for applies, changes in lessons if applies), {})
 
 
-_OPENAI = Dialect(hosted=True, cap_field="max_completion_tokens", default_cap=32768, enforces_schema=True)
+_OPENAI = Dialect(
+    hosted=True, cap_field="max_completion_tokens", default_cap=32768, enforces_schema=True, has_responses=True
+)
 PROVIDERS = {
     "api.openai.com": replace(_OPENAI, cache_key=True),
     "openai.azure.com": _OPENAI,

@@ -7,8 +7,6 @@ from typing import Any
 
 import openai
 
-_SECONDS = 2
-
 
 @dataclass
 class Served:
@@ -28,7 +26,7 @@ class Served:
         return self.owner in ("llamacpp", "library", "organization_owner")  # the others are Ollama and LM Studio
 
 
-async def discover(client: openai.AsyncOpenAI, name: str | None, seconds: float = _SECONDS) -> Served:
+async def discover(client: openai.AsyncOpenAI, name: str | None, seconds: float) -> Served:
     """Describe the model of that name, or else the server's only one."""
     served = Served(name)
     with suppress(openai.OpenAIError, TimeoutError, ValueError, LookupError, TypeError, AttributeError):

@@ -23,7 +23,7 @@ from graphwright.state import Usage
 
 OnText = Callable[[str], None]
 
-_SLOW_PATIENCE = Patience(call_seconds=2700, reply_seconds=900)
+_SLOW_PATIENCE = Patience.within(2700)
 
 
 class Gateway:
@@ -51,6 +51,11 @@ class Gateway:
     def usage(self) -> Usage:
         """What all sessions together have paid for."""
         return self._budget.usage
+
+    @property
+    def max_in_flight(self) -> int:
+        """The ceiling on calls in flight. After `profile()`, it is no more than the server's slots."""
+        return self._throttle.most
 
     async def profile(self) -> Profile:
         """What the model can do. The first use starts the embedded model, or asks a server what it serves."""

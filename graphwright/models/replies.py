@@ -15,7 +15,7 @@ from graphwright.models.calls import Reply, Request
 _REASON_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "normalized_finish_reason")
 _CUT = re.compile(r"length|max_|filter|refusal|safety|recitation|incomplete|exceeded|guardrail|blocklist|prohibited")
 _CLOSING_TAG = re.compile(r"^</think>[ \t]*(?:\n|\Z)", re.MULTILINE)
-_JSON_START = re.compile(r"(?:^|<tool_call>|```json|\[TOOL_CALLS\])[ \t]*(?=[{\[])", re.MULTILINE)
+_JSON_START = re.compile(r"(?:<tool_call>|```json|\[TOOL_CALLS\]|^)[ \t]*(?=[{\[])", re.MULTILINE)
 _CALL_WRAPPING = re.compile(r"</?tool_call>|```(?:json|tool_call)?|\[TOOL_CALLS\]")
 
 
@@ -116,7 +116,7 @@ def _as_calls(value: Any, names: Sequence[str]) -> list[ToolCall]:
         if not isinstance(item, dict):
             return []
         call = item["function"] if isinstance(item.get("function"), dict) else item
-        name = call.get("name") or call.get("tool")
+        name = str(call.get("name") or call.get("tool"))
         arguments = _as_arguments(next((call[key] for key in ("arguments", "parameters", "args") if key in call), None))
         if name not in names or arguments is None or "description" in call:  # a description makes it a definition
             return []

@@ -25,8 +25,8 @@ _FINAL: dict[Kind, tuple[type[GraphwrightError], str]] = {
 class Patience:
     """Time spent in the gateway's own queue counts toward none of these."""
 
-    call_seconds: float = 900  # all the tries of one call, and the pauses between them
-    reply_seconds: float = 300  # until a try's first output; doubled after each try that timed out
+    call_seconds: float = 1200  # all the tries of one call, and the pauses between them
+    reply_seconds: float = 180  # until a try's first output; half as long again after each try that timed out
     silence_seconds: float = 120  # between the chunks of a stream
     throttled_seconds: float = 120  # of waiting on 429s while no call at all gets through
     tries: int = 8
@@ -34,8 +34,8 @@ class Patience:
 
     @classmethod
     def within(cls, seconds: float) -> "Patience":
-        """The same proportions, for another deadline."""
-        return cls(seconds, seconds / 3, seconds / 3 if seconds < 360 else max(120, seconds / 7.5))
+        """Another deadline. A long one is for a slow server, so each try gets longer too."""
+        return cls(seconds, max(cls.reply_seconds, seconds / 3), max(cls.silence_seconds, seconds / 10))
 
 
 class Retries:
@@ -90,7 +90,7 @@ class Retries:
         self._failures += 1
         exhausted = self._failures >= self.patience.tries
         if fault.kind is Kind.SILENT:
-            self.reply_seconds *= 2
+            self.reply_seconds *= 1.5
         if fault.kind is Kind.UNREACHABLE:
             waited = self.patience.call_seconds - self.seconds_left
             hopeless = self._failures >= _FIRST_CONTACT_TRIES or waited > _FIRST_CONTACT_SECONDS

@@ -14,14 +14,14 @@ class Throttle:
     def __init__(self, most: int) -> None:
         self.slots = Slots(most)
         self.successes = 0
-        self._most = most
+        self.most = most
         self._clean = 0
         self._step = 1
         self._lock = threading.Lock()
 
     def cap(self, most: int) -> None:
         with self._lock:
-            self._most = min(self._most, most)
+            self.most = min(self.most, most)
             self.slots.resize(min(self.slots.size, most))
 
     def refused(self) -> bool:
@@ -36,6 +36,6 @@ class Throttle:
         with self._lock:
             self.successes += 1
             self._clean += 1
-            if self.slots.size < self._most and self._clean >= self.slots.size:
-                self.slots.resize(min(self._most, self.slots.size + self._step))
+            if self.slots.size < self.most and self._clean >= self.slots.size:
+                self.slots.resize(min(self.most, self.slots.size + self._step))
                 self._clean, self._step = 0, self._step * 2

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import secrets
 import subprocess
 import sys
@@ -26,6 +27,7 @@ _CHILD = [
     "import sys; sys.path.append(sys.argv[1]); from graphwright.models.embedded.server import main; main()",
 ]
 _PACKAGE_PARENT = Path(__file__).parents[3]
+_HUB_SOURCE = re.compile(r"embedded:(\w[\w.-]*/\w[\w.-]*(?:(?:/\w[\w.-]*)+\.gguf)?)")
 
 
 def is_embedded(name: str) -> bool:
@@ -42,7 +44,9 @@ class EmbeddedBackend:
     def __init__(self, name: str, notify: Callable[[str], None] | None, progress_bar: bool) -> None:
         self._choice: dict[str, str] = {}
         if name.startswith("embedded:"):
-            self._choice["repository"] = name.removeprefix("embedded:")
+            if not (source := _HUB_SOURCE.fullmatch(name)):
+                raise UsageError(f"{name!r} is not embedded:OWNER/REPOSITORY or embedded:OWNER/REPOSITORY/FILE.gguf")
+            self._choice["repository"] = source[1]
         elif name != "embedded":
             path = Path(name).expanduser().absolute()
             if not path.is_file():
@@ -117,7 +121,12 @@ class EmbeddedBackend:
 def _load_client() -> Callable[[str, str, str], Backend]:
     from graphwright.models.compatible import CompatibleBackend
 
-    return CompatibleBackend.connect
+    def connect(name: str, url: str, key: str) -> Backend:
+        backend = CompatibleBackend.connect(name, url, key)
+        backend.discovery_seconds = 60  # this one does answer, however busy the machine
+        return backend
+
+    return connect
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

@@ -11,6 +11,7 @@ import threading
 from pathlib import Path
 from typing import IO, Any
 
+from graphwright.errors import ModelAccessError
 from graphwright.models.embedded.weights import Weights, find_weights
 
 CONTEXT_TOKENS = 8192
@@ -70,4 +71,10 @@ def _serve(weights: Weights, key: str) -> Any:
     params.n_ctx, params.n_parallel, params.cache_ram_mib = CONTEXT_TOKENS, 1, PROMPT_CACHE_MIB
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
     params.flash_attn_type = xllamacpp.llama_flash_attn_type(0)  # off: it is slower on a CPU
-    return xllamacpp.Server(params)
+    # When the last 8 tokens have occurred before, guess that the same 16 follow: a repair mostly copies its input.
+    params.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+    params.speculative.ngram_simple.size_n, params.speculative.ngram_simple.size_m = 8, 16
+    try:
+        return xllamacpp.Server(params)
+    except RuntimeError:
+        raise ModelAccessError(f"llama.cpp cannot load {weights.path}") from None

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import huggingface_hub as hub
 from filelock import FileLock
-from huggingface_hub.utils import validate_repo_id
 from platformdirs import user_cache_path
 
 from graphwright.errors import ModelAccessError
@@ -33,8 +32,6 @@ def find_weights(choice: str | None, notify: Notify) -> Weights:
     """`choice` is "owner/repository" (safetensors, which are repacked), or "owner/repository/file.gguf"."""
     sources = [DEFAULT, FALLBACK] if choice is None else [choice]
     for source in sources:
-        if source.count("/") < 1 or source.endswith(".gguf") != (source.count("/") > 1):
-            raise ModelAccessError(f"{source!r} is neither OWNER/REPOSITORY nor OWNER/REPOSITORY/FILE.gguf")
         if _is_on_disk(source):
             return _fetch(source, notify)
     for source in sources[:-1]:
@@ -51,7 +48,6 @@ def _split(source: str) -> tuple[str, str]:
 
 
 def _repacked_path(repository: str) -> Path:
-    validate_repo_id(repository)
     return user_cache_path("graphwright") / "models" / f"{repository.replace('/', '--')}.v{_REPACK_VERSION}.gguf"
 
 

@@ -1,0 +1,43 @@
+import asyncio
+
+from langchain_core.messages import HumanMessage
+
+from graphwright.models import Patience, Request, open_gateway
+
+QUICK = Patience(first_pause=0.001)
+SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"], "additionalProperties": False}
+READ_FILE = {
+    "name": "read_file",
+    "description": "Read a file.",
+    "parameters": {"type": "object", "properties": {"path": {"type": "string"}}},
+}
+
+
+def request(text="Write a.py", **options):
+    return Request([HumanMessage(text)], **options)
+
+
+def gateway_to(server, model=None, patience=QUICK, **options):
+    return open_gateway(model, settings=server.settings, patience=patience, **options)
+
+
+def ask(gateway, text="Write a.py", on_text=None, **options):
+    return asyncio.run(gateway.session().ask(request(text, **options), on_text))
+
+
+def ask_many(gateway, count, **options):
+    """Each call's reply or error."""
+
+    async def run():
+        calls = [gateway.session().ask(request(f"call {number}", **options)) for number in range(count)]
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+    return asyncio.run(run())
+
+
+def profile_of(gateway):
+    return asyncio.run(gateway.profile())
+
+
+def ignore(_text):
+    """Passed as `on_text`, it makes a call stream."""
