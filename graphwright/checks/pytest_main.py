@@ -10,6 +10,7 @@ import sys
 if __name__ == "__main__":
     del sys.path[0]  # this file's folder
 
+import builtins
 import contextlib
 import gc
 import importlib.util
@@ -49,18 +50,32 @@ def _module_names(folders: list[str]) -> set[str]:
     return names - {"__main__", "__init__", "sitecustomize", "usercustomize"}
 
 
+def _set_aside_for_pytest(names: set[str]) -> None:
+    """pytest keeps the real modules of these names, while the tests get the project's."""
+    plugins = [f"_pytest.{name}" for name in sys.modules["_pytest.config"].default_plugins]
+    for name in (*plugins, *_LOADED_LATE_BY_PYTEST):
+        with contextlib.suppress(ImportError):
+            importlib.import_module(name)
+    real = {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in names}
+    usual = builtins.__import__
+
+    def import_(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+        __tracebackhide__ = True
+        if name in real and not level and (globals or {}).get("__name__", "").startswith("_pytest."):
+            return real[name if fromlist else name.partition(".")[0]]
+        return usual(name, globals, locals, fromlist, level)
+
+    if real:
+        builtins.__import__ = import_
+
+
 def _make_importable(folders: list[str]) -> tuple[list[str], list[str]]:
     """Put the draft first. Returns its modules that now hide another, and those that cannot be imported."""
     names = _module_names(folders)
     free = names - _TAKEN
     hiding = {name for name in free if name in sys.modules or getattr(PathFinder.find_spec(name), "origin", None)}
-    if hiding:  # pytest takes what it needs now and keeps it, while the tests get the project's
-        plugins = [f"_pytest.{name}" for name in sys.modules["_pytest.config"].default_plugins]
-        for name in (*plugins, *_LOADED_LATE_BY_PYTEST):
-            with contextlib.suppress(ImportError):
-                importlib.import_module(name)
-        for name in [name for name in sys.modules if name.partition(".")[0] in hiding]:
-            del sys.modules[name]
+    if hiding:
+        _set_aside_for_pytest(hiding)
     sys.path[:0] = folders
     sys.meta_path.insert(0, DraftFinder(free))
     os.environ["PYTHONPATH"] = os.pathsep.join(folders)  # for the tests' own subprocesses

@@ -1,4 +1,4 @@
-"""Puts the calling process under nono, for good. The supervisor's child runs this just before it becomes the command."""
+"""Puts the calling process under nono, for good. The supervisor's child runs this before it becomes the command."""
 
 from __future__ import annotations
 

@@ -55,7 +55,7 @@ def python_paths(python: Path) -> list[Path]:
     bases = {python.resolve().parent.parent}
     if is_virtual(python):
         prefix = python.parent.parent
-        paths += parts_of(prefix, ("pyvenv.cfg", *_PYTHON_LIBRARIES))
+        paths += _own_parts(prefix, ("pyvenv.cfg", *_PYTHON_LIBRARIES))
         bases.discard(prefix.resolve())
         for line in _lines(prefix / "pyvenv.cfg"):
             key, _, value = line.partition("=")
@@ -63,11 +63,18 @@ def python_paths(python: Path) -> list[Path]:
                 bases.add(Path(value.strip()).parent)
         # An environment may be layered on another. Other `.pth` entries are editable checkouts, which stay unreadable.
         for listing in prefix.glob("lib/*/site-packages/*.pth"):
-            paths += [listing.parent / line for line in _lines(listing) if line.endswith("/site-packages")]
+            layers = [listing.parent / line for line in _lines(listing) if line.endswith("/site-packages")]
+            paths += [layer for layer in layers if layer.resolve().name == "site-packages"]
     for base in bases:
-        libraries = parts_of(base, _PYTHON_LIBRARIES)
-        paths += parts_of(base, _WHOLE_INSTALLATION) if libraries and not is_shared_prefix(base) else libraries
+        libraries = _own_parts(base, _PYTHON_LIBRARIES)
+        paths += _own_parts(base, _WHOLE_INSTALLATION) if libraries and not is_shared_prefix(base) else libraries
     return list(dict.fromkeys(paths))
+
+
+def _own_parts(prefix: Path, patterns: tuple[str, ...]) -> list[Path]:
+    """Not those that are links out of it, by which a cloned `.venv` could name any folder."""
+    inside = prefix.resolve()
+    return [part for part in parts_of(prefix, patterns) if part.resolve().is_relative_to(inside)]
 
 
 def _lines(path: Path) -> list[str]:

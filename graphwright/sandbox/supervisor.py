@@ -4,7 +4,7 @@ It is a process of its own, outside the sandbox, so that it still does so after 
 It starts once a run, under `python -I -S`, so it imports only small standard modules.
 """
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH108, PTH123, PTH208
 from __future__ import annotations
 
 import _signal as signal  # type: ignore[import-not-found]  # `signal` would load `enum`

@@ -58,7 +58,8 @@ def _needed_by(folder: Path) -> list[Path]:
         real = program.resolve()
         prefix = real.parent.parent
         if real.name == program.name and real.parent.name == "bin":  # else a proxy, such as rustup's
-            needed += parts_of(prefix, ("lib/node_modules",) if is_shared_prefix(prefix) else _NEEDS[program.name])
+            shared = is_shared_prefix(prefix) or parts_of(prefix, (".env", ".git"))  # a project, with a wrapper script
+            needed += parts_of(prefix, ("lib/node_modules",) if shared else _NEEDS[program.name])
     if folder.resolve() in system_paths():
         return needed
     # pipx and uv link each tool here from a virtual environment of its own.
