@@ -14,7 +14,11 @@ _EXPORTS = {
     "FileArtifact": "state",
     "GraphwrightError": "errors",
     "ToolState": "state",
+    "build_agent": "agent",
+    "build_fix_graph": "fix",
     "build_graph": "graph",
+    "run_batch": "batch",
+    "arun_batch": "batch",
 }
 __all__ = list(_EXPORTS)
 

@@ -6,7 +6,8 @@ import contextvars
 import functools
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -53,6 +54,16 @@ async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) ->
     except asyncio.CancelledError:
         await asyncio.wait([work])
         raise
+
+
+@asynccontextmanager
+async def held(make: Callable[[], AbstractContextManager[T]]) -> AsyncIterator[T]:
+    """Use a context manager whose making and closing block. It is closed even if the caller is cancelled early."""
+    stack = ExitStack()
+    try:
+        yield await in_thread(lambda: stack.enter_context(make()))
+    finally:
+        await in_thread(stack.close)
 
 
 async def gather(awaitables: Iterable[Awaitable[T]]) -> list[T]:

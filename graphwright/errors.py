@@ -1,4 +1,4 @@
-"""The errors that graphwright raises. An error's type says who must act; its message is one line that names the cause."""
+"""An error's type says who must act; its message is one line that names the cause."""
 
 from collections.abc import Sequence
 

@@ -28,3 +28,10 @@ class CheckEvent(TypedDict):
 
 
 Event = NoticeEvent | FileEvent | CheckEvent
+
+
+class ApprovalRequest(TypedDict):
+    """The value of the interrupt that asks whether existing files may change."""
+
+    paths: list[str]
+    diff: str

@@ -38,6 +38,7 @@ class Check(TypedDict):
     name: str
     outcome: Literal["passed", "failed", "skipped"]
     summary: str
+    passed: int  # how many tests, for a check that runs some
     findings: list[Finding]
 
 
@@ -46,12 +47,14 @@ class Job(TypedDict):
 
     requirement: str
     project: NotRequired[str | None]  # a subfolder of the workspace to use as the target
-    tests: NotRequired[str | None]  # the user's acceptance tests: the path of a file or folder, or their source text
+    tests: NotRequired[str | list[FileArtifact] | None]  # the user's own: a path, their source text, or the files
 
 
-class ToolState(Job, total=False):
+class ToolState(TypedDict, total=False):
     """The graph's output."""
 
+    requirement: str
+    project: str | None
     files_to_write: list[FileArtifact]
     written_files: list[str]
     errors: list[str]
@@ -63,3 +66,36 @@ class ToolState(Job, total=False):
     run_id: str
     folder: str
     run_command: str
+
+
+class DraftJob(Job):
+    """A job that may be a second go at the same folder, as a batch's is."""
+
+    replaces: NotRequired[dict[str, str]]  # earlier output, by digest: it may be replaced or removed while unedited
+    journal: NotRequired[str]  # a folder where finished replies outlive a crash
+
+
+class PlannedFile(TypedDict):
+    path: str
+    purpose: str
+    signatures: list[str]  # what other files may rely on
+
+
+class RunState(ToolState, total=False):
+    """All that the nodes pass to each other. No draft outlives a node, so a run resumes from this alone."""
+
+    tests: str | list[FileArtifact] | None
+    replaces: dict[str, str]
+    journal: str
+    started: float
+    existing: list[str]  # the user's files in the target
+    own_requirements: str
+    plan: list[PlannedFile]  # empty where the model gave its files in one reply
+    user_tests: list[FileArtifact]
+    baseline: dict[str, str | None]  # the digest that each file had when the run first saw it
+    candidate: list[FileArtifact]  # the attempt to verify next; `files_to_write` is the best so far
+    attempts: int
+    setback: str  # why the last attempt was turned down
+    stop_reason: str
+    approved: bool
+    kept: bool  # whether `graphwright apply` has a draft to write

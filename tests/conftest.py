@@ -10,7 +10,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def no_real_provider(monkeypatch):
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "LANGSMITH_", "LANGCHAIN_", "GRAPHWRIGHT_MODEL")):
+        if name.startswith(("OPENAI_", "LANGSMITH_", "LANGCHAIN_", "GRAPHWRIGHT_MODEL", "GRAPHWRIGHT_TIMEOUT")):
             monkeypatch.delenv(name)
 
 

@@ -25,7 +25,8 @@ _LANGUAGES = {".py": "python", ".js": "javascript", ".ts": "typescript", ".rs": 
 _QUOTED_OR_ESCAPE = re.compile(r""""(?:[^"\\]++|\\.)*+"|(?<!\w)'(?:[^'\\]++|\\.)*+'|(\\[nt])""")
 _ELISION = re.compile(
     r"(?im)^[ \t]*(?:#|//|/\*|<!--)[ \t(\[]*(?:"
-    r"(?:\.\.\.|…).{0,80}?(?:\b(?:rest|others?|remaining|existing|previous|same|unchanged|as before|omitted)\b|其余|不变|省略)"
+    r"(?:\.\.\.|…).{0,80}?(?:\b(?:rest|others?|remaining|existing|previous|same|unchanged|as before|omitted)\b"
+    r"|其余|不变|省略)"
     r"|(?:the )?(?:rest of (?:the |your )?|(?:all )?(?:other|remaining|existing|previous) )"
     r"(?:code|file|functions|methods|class|classes|routes|implementation)\b"
     r".{0,40}?(?:\.\.\.|…|\b(?:unchanged|same|as before|omitted|here)\b)"

@@ -22,9 +22,13 @@ from graphwright.checks.source import Files, parse, python_files
 REQUIREMENTS = "requirements.txt"
 _NOT_INSTALLED = "# not installed, as it is not a known package:"
 _NAME = r"[A-Za-z][A-Za-z0-9_.-]*[A-Za-z0-9]"
-_CUE = r"(?:\b(?:us(?:e|es|ing)|install|depends on|requires|dependenc(?:y|ies):?|built on|usando|utilisant|mit)\s|基于|用|依赖[:：]?)"
+_CUE = (
+    r"(?:\b(?:us(?:e|es|ing)|install|depends on|requires|dependenc(?:y|ies):?|built on|usando|utilisant)\s"
+    r"|基于|用|依赖[:：]?)"
+)
 _GIVEN = re.compile(
-    rf"(?i){_CUE}\s*(?:the\s+)?(?:(?:packages?|librar(?:y|ies))\s+)?((?:`?{_NAME}`?(?:\s*(?:,\s*and\b|,|、|和|\band\b)\s*)?){{1,12}})"
+    rf"(?i){_CUE}\s*(?:the\s+)?(?:(?:packages?|librar(?:y|ies))\s+)?"
+    rf"((?:`?{_NAME}`?(?:\s*(?:,\s*and\b|,|、|和|\band\b)\s*)?){{1,12}})"
     rf"|(?<![A-Za-z0-9_.-])({_NAME})`?(?:\s*(?:==|>=|~=)\s*\d|\s+(?:library\b|from PyPI)|\s*库)"
 )
 

@@ -34,7 +34,7 @@ async def lint(root: Path, paths: Sequence[str], select: Sequence[str] | None = 
     )
     fixed = ["--no-cache", "--no-fix", "--no-fix-only", "--exit-zero", "--output-format=json"]
     command = [find_ruff_bin(), "check", *fixed, *rules, "--", *paths]
-    done = await in_thread(subprocess.run, command, cwd=root, env={}, stdin=subprocess.DEVNULL, capture_output=True)
+    done = await in_thread(lambda: subprocess.run(command, cwd=root, env={}, input=b"", capture_output=True))
     if done.returncode:
         raise UsageError(f"ruff could not run: {' '.join(done.stderr.decode(errors='replace').split())}")
     prefix = f"{root.resolve()}/"

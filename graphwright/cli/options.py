@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import typer
 
@@ -17,9 +17,24 @@ SandboxOption = Annotated[
     typer.Option("--sandbox", help='How generated code is isolated. "none" runs it with your own rights.'),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+CheckOption = Annotated[
+    str | None, typer.Option("--check", metavar="CMD", help="A command that must pass, such as 'npm test'.")
+]
+NoVerifyOption = Annotated[bool, typer.Option("--no-verify", help="Run no check and make no repair.")]
+SkillOption = Annotated[
+    str | None, typer.Option("--skill", metavar="NAME", help="A skill whose conventions to follow.")
+]
+SkillsOption = Annotated[list[Path] | None, typer.Option("--skills", metavar="DIR", help="Another folder of skills.")]
 DebugOption = Annotated[bool, typer.Option("--debug", help="Show tracebacks.")]
+
+
+class Launch(NamedTuple):
+    """What the entry script knows."""
+
+    home: Path
+    example: str | None
 
 
 def home(context: typer.Context) -> Path:
     """The folder that holds `.env` and the default `workspace/`."""
-    return Path(context.obj)
+    return Path(context.obj.home)

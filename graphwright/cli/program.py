@@ -1,15 +1,18 @@
 """The commands, wired together, and the one place where errors become exit codes."""
 
+import difflib
+import re
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import typer
 
+from graphwright.cli import agent, batch, fix, history, memory, new
+from graphwright.cli.options import Launch
 from graphwright.cli.terminal import say
-from graphwright.errors import GraphwrightError
-
-INTERRUPTED = 130
+from graphwright.errors import GraphwrightError, UsageError
 
 # Plain help: Rich's would double the time that `--help` takes.
 program = typer.Typer(
@@ -20,25 +23,47 @@ program = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-COMMANDS = {}
+COMMANDS: dict[str, Callable[..., None]] = {
+    "new": new.new,
+    "batch": batch.batch,
+    "fix": fix.fix,
+    "agent": agent.agent,
+    "log": history.log,
+    "apply": history.apply,
+    "undo": history.undo,
+    "memory": memory.memory,
+}
 for _name, _command in COMMANDS.items():
     program.command(_name)(_command)
 
 
-@program.callback()
-def _group() -> None:
-    pass
-
-
-def run(arguments: list[str], home: Path) -> None:
+def run(arguments: list[str], home: Path, example: str | None) -> None:
     """Run one command line and exit."""
-    if not arguments or arguments[0] not in {*COMMANDS, "-h", "--help"}:
-        arguments = ["new", *arguments]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up after `kill` as after Ctrl-C
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up after `kill` as after Ctrl-C
     try:
-        program(arguments, prog_name="graphwright", obj=home)
-    except (GraphwrightError, OSError) as error:
+        command, rest = _split(arguments)
+        program([command or "new", *rest], prog_name="graphwright", obj=Launch(home, None if command else example))
+    except Exception as error:
         if "--debug" in arguments:
             raise
-        say(f"error: {error}")
-        sys.exit(error.exit_code if isinstance(error, GraphwrightError) else 2)
+        if isinstance(error, GraphwrightError | OSError):
+            say(f"error: {error}")
+        else:
+            say(f"error: unexpected {type(error).__name__}: {error} (--debug shows where)")
+        sys.exit(getattr(error, "exit_code", 2 if isinstance(error, OSError) else 3))
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
+def _split(arguments: list[str]) -> tuple[str | None, list[str]]:
+    """The command, which the shared options may come before, and all else."""
+    at = 0
+    while at < len(arguments) and re.fullmatch(r"--debug|--json|--model(=.*)?|-w|--workspace(=.*)?", arguments[at]):
+        at += 2 if arguments[at] in ("--model", "-w", "--workspace") else 1
+    word = arguments[at] if at < len(arguments) else ""
+    if word in {*COMMANDS, "-h", "--help"}:
+        return word, arguments[:at] + arguments[at + 1 :]
+    # A slip of the finger should not be paid for as a requirement.
+    if len(word) < 10 and (meant := difflib.get_close_matches(word, [*COMMANDS, "help"], 1, 0.75)):
+        raise UsageError(f"there is no command {word!r}; did you mean {meant[0].replace('help', '--help')}?")
+    return None, arguments

@@ -1,0 +1,49 @@
+"""From a requirement to a first attempt at the project."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from graphwright import limits
+from graphwright.chains.planning_writer import PlanningWriter
+from graphwright.chains.sampling_writer import SamplingWriter
+from graphwright.chains.writer import Writer
+from graphwright.checks.derived import complete
+from graphwright.checks.source import Files
+from graphwright.checks.spec import Spec
+from graphwright.errors import LimitError, UsageError
+from graphwright.events import Event
+from graphwright.models import Gateway, Profile
+from graphwright.state import FileArtifact
+
+
+def writer_for(profile: Profile) -> type[Writer]:
+    return SamplingWriter if profile.small else PlanningWriter
+
+
+def checked_requirement(requirement: object) -> str:
+    if not isinstance(requirement, str) or not requirement.strip():
+        raise UsageError("the requirement is empty: say what to build")
+    if len(requirement) > limits.REQUIREMENT_CHARACTERS:
+        raise LimitError(f"the requirement is past the limit of {limits.REQUIREMENT_CHARACTERS:,} characters")
+    if any(character == "\0" or "\ud800" <= character <= "\udfff" for character in set(requirement)):
+        raise UsageError("the requirement is not UTF-8 text")
+    return requirement.strip()
+
+
+def as_artifacts(files: Files) -> list[FileArtifact]:
+    return [FileArtifact(path=path, content=content) for path, content in files.items()]
+
+
+def as_files(artifacts: list[FileArtifact]) -> dict[str, str]:
+    return {artifact["path"]: artifact["content"] for artifact in artifacts}
+
+
+async def generate(
+    gateway: Gateway, requirement: str, report: Callable[[Event], None] = lambda _: None
+) -> list[FileArtifact]:
+    """A project's files, neither checked nor written."""
+    spec = Spec(checked_requirement(requirement))
+    writer = writer_for(await gateway.profile())(gateway.session(), spec, report)
+    plan = await writer.plan()
+    await writer.write(plan.files, {})
+    return as_artifacts(complete(plan.finished or writer.written, replace(spec, scaffold=not plan.finished)))

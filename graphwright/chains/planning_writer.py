@@ -1,0 +1,115 @@
+"""For a capable model: a plan, then every body at once; a repair sees the evidence and rewrites the files at fault."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from pydantic import BaseModel, ValidationError
+
+from graphwright.chains.asking import ask_for
+from graphwright.chains.named_files import named_files
+from graphwright.chains.plans import PLAN_SCHEMA, TEXT, Plan, closed_object, obeying, read_plan
+from graphwright.chains.replies import UnusableReply, check_whole, explain, read_artifacts, read_json, read_paths
+from graphwright.chains.writer import Failure, Writer, messages, prompt, read_files
+from graphwright.checks.source import Files
+from graphwright.concurrency import gather
+from graphwright.models import Request
+from graphwright.sandbox import clip
+from graphwright.state import PlannedFile
+
+_TRIAGE_SCHEMA = closed_object(files={"type": "array", "items": closed_object(path=TEXT, change=TEXT)})
+_TEST_CHARACTERS = 30_000
+_CODE_CHARACTERS = 60_000
+
+
+class _Change(BaseModel):
+    path: str
+    change: str = ""
+
+
+class _Triage(BaseModel):
+    files: list[_Change]
+
+
+class PlanningWriter(Writer):
+    repairs = 3
+
+    async def plan(self) -> Plan:
+        request = Request(messages(prompt("plan_rules", spec=self.spec), self._about_task("plan")), schema=PLAN_SCHEMA)
+        return await ask_for(self.session, request, self._read_plan)
+
+    def _read_plan(self, text: str) -> Plan:
+        plan = read_plan(text)
+        for path, content in plan.finished.items():
+            check_whole(path, "", content)
+        named = [name for name in named_files(self.spec.requirement) if name not in self.spec.existing]
+        return plan if plan.finished else obeying(plan, named)
+
+    async def write(self, plan: Sequence[PlannedFile], current: Files) -> None:
+        shared = self._about_task("project", plan=plan)
+
+        async def write_one(path: str) -> None:
+            self.announce(path, "generating")
+            request = Request(messages(shared, prompt("body", path=path, current=current.get(path))), shared_messages=1)
+            self.written[path] = await ask_for(self.session, request, partial(_read_one, path))
+            self.announce(path, "generated")
+
+        await gather(map(write_one, self.to_ask(plan)))
+
+    async def repair(self, failure: Failure) -> dict[str, str] | None:
+        evidence = {"files": _relevant(failure), "checks": failure.checks, "setback": failure.setback}
+        changes = dict.fromkeys(failure.suspects(), "")
+        if len(changes) > 1:
+            question = messages(self._about_task("triage"), prompt("_failure", **evidence))
+            request = Request(question, schema=_TRIAGE_SCHEMA, sample=failure.attempt)
+            changes, finished = await ask_for(self.session, request, partial(_read_triage, failure.files))
+            if finished:
+                return finished
+        shared = self._about_task("project", plan=failure.plan)
+
+        async def rewrite(path: str) -> dict[str, str]:
+            self.announce(path, "repairing")
+            shown = _relevant(failure) | ({path: failure.files[path]} if path in failure.files else {})
+            question = messages(shared, prompt("repair", **evidence | {"files": shown}, path=path, changes=changes))
+            request = Request(question, shared_messages=1, sample=failure.attempt)
+            return await ask_for(self.session, request, partial(_read_rewrite, path, failure.files))
+
+        return {path: text for files in await gather(map(rewrite, changes)) for path, text in files.items()} or None
+
+    def _about_task(self, template: str, **values: object) -> str:
+        share = _TEST_CHARACTERS // max(1, len(self.spec.user_tests))
+        tests = {path: clip(content, share) for path, content in self.spec.user_tests.items()}
+        return prompt(template, spec=self.spec, user_tests=tests, **values)
+
+
+def _read_one(path: str, text: str) -> str:
+    files = read_files(text, path, {})
+    if path not in files:
+        raise UnusableReply(f"the reply does not hold {path}")
+    return files[path]
+
+
+def _read_rewrite(path: str, old: Files, text: str) -> dict[str, str]:
+    return {} if text.strip("`*. \n") == "UNCHANGED" else read_files(text, path, old)
+
+
+def _read_triage(old: Files, text: str) -> tuple[dict[str, str], dict[str, str]]:
+    """What to change in which files, or else the finished files."""
+    if read_artifacts(text):
+        return {}, read_files(text, "", old)
+    try:
+        entries = _Triage.model_validate(read_json(text)).files
+    except ValidationError as error:
+        raise UnusableReply(f"the list of files is not valid: {explain(error)}") from error
+    return dict(zip(read_paths(entry.path for entry in entries), (entry.change for entry in entries), strict=True)), {}
+
+
+def _relevant(failure: Failure) -> dict[str, str]:
+    """As much of the code as is worth sending, the files at fault and the failing tests first."""
+    tests = [each.get("test", "").partition("::")[0] for check in failure.checks for each in check["findings"]]
+    first, *rest = failure.suspects() or [""]
+    shown, room = {}, _CODE_CHARACTERS
+    for path in dict.fromkeys([first, *tests, *rest]):
+        if 0 < len(failure.files.get(path, "")) <= room:
+            shown[path] = failure.files[path]
+            room -= len(shown[path])
+    return shown

@@ -1,0 +1,79 @@
+"""A plan: the project's files, and the signatures that they share."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel, ValidationError, field_validator
+
+from graphwright.chains.replies import UnusableReply, explain, read_artifacts, read_json, read_paths
+from graphwright.state import PlannedFile
+
+
+def closed_object(**properties: dict[str, Any]) -> dict[str, Any]:
+    """A JSON schema as strict servers want it: every field required, and no other."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+TEXT = {"type": "string"}
+_FILE = closed_object(path=TEXT, purpose=TEXT, signatures={"type": "array", "items": TEXT})
+PLAN_SCHEMA = closed_object(files={"type": "array", "items": _FILE}, run=TEXT)
+
+
+@dataclass(frozen=True)
+class Plan:
+    files: list[PlannedFile] = field(default_factory=list)
+    run: str = ""
+    finished: dict[str, str] = field(default_factory=dict)  # the files, where the model gave them in place of a plan
+
+
+class _Entry(BaseModel):
+    path: str
+    purpose: str = ""
+    signatures: list[str] = []
+
+    @field_validator("signatures", mode="before")
+    @classmethod
+    def _listed(cls, value: object) -> object:
+        return value.splitlines() if isinstance(value, str) else value or []
+
+
+class _Reply(BaseModel):
+    files: list[_Entry | str]
+    run: str | None = None
+
+
+def read_plan(text: str) -> Plan:
+    if artifacts := read_artifacts(text):
+        return Plan(finished={file["path"]: file["content"] for file in artifacts})
+    data = read_json(text)
+    try:
+        reply = _Reply.model_validate({"files": data} if isinstance(data, list) else data)
+    except ValidationError as error:
+        raise UnusableReply(f"the plan is not valid: {explain(error)}") from error
+    entries = [_Entry(path=entry) if isinstance(entry, str) else entry for entry in reply.files]
+    entries = [entry for entry in entries if not entry.path.rstrip("]*` ").endswith(("/", "\\"))]  # a folder
+    if not entries:
+        raise UnusableReply("the plan lists no file")
+    paths = read_paths(entry.path for entry in entries)
+    files = [
+        PlannedFile(path=path, purpose=entry.purpose, signatures=entry.signatures)
+        for path, entry in zip(paths, entries, strict=True)
+    ]
+    return Plan(files, reply.run or "")
+
+
+def obeying(plan: Plan, named: list[str]) -> Plan:
+    """The plan with each file that the requirement names, spelt as it is there."""
+    files = list(plan.files)
+    for name in named:
+        paths = [file["path"] for file in files]
+        # A bare name may be that of a module in a package that the requirement also names.
+        if any(path == name or (path.endswith(f"/{name}") and not path.startswith("src/")) for path in paths):
+            continue
+        spellings = (name.casefold(), f"src/{name}".casefold())
+        if (at := next((n for n, path in enumerate(paths) if path.casefold() in spellings), None)) is None:
+            files.append(PlannedFile(path=name, purpose="as the requirement describes it", signatures=[]))
+        else:
+            files[at] = PlannedFile(path=name, purpose=files[at]["purpose"], signatures=files[at]["signatures"])
+    read_paths(file["path"] for file in files)
+    return Plan(files, plan.run)

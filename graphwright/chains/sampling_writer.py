@@ -1,0 +1,3 @@
+from graphwright.chains.planning_writer import PlanningWriter
+
+SamplingWriter = PlanningWriter

@@ -1,0 +1,100 @@
+"""What the graph asks of a model, whichever way suits that model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
+
+from graphwright.chains.plans import Plan
+from graphwright.chains.replies import check_whole, read_artifacts, read_body
+from graphwright.chains.templates import render
+from graphwright.checks.dependencies import REQUIREMENTS
+from graphwright.checks.source import Files, syntax_error
+from graphwright.checks.spec import Spec
+from graphwright.checks.tampering import is_source, is_test_config, is_test_file
+from graphwright.checks.verdict import score, status_of
+from graphwright.events import Event, FileEvent
+from graphwright.models import Session
+from graphwright.state import Check, PlannedFile
+
+
+@dataclass(frozen=True)
+class Failure:
+    """The best attempt so far, and what is wrong with it."""
+
+    plan: Sequence[PlannedFile]
+    files: Files
+    checks: Sequence[Check]
+    attempt: int  # the number of this repair, from 1
+    setback: str = ""
+
+    def suspects(self) -> list[str]:
+        """The files that a repair may change, those that findings name first."""
+        named = [finding["path"] for check in self.checks for finding in check["findings"]]
+        code = [path for path in self.files if is_source(path)]
+        others = [path for path in self.files if not path.endswith(".md") and not is_test_config(path)]
+        broken_tests = [path for path in self.files if self.is_rewritable_test(path)]
+        candidates = [path for path in [*named, *(code or others)] if self.files.get(path) and not is_test_file(path)]
+        return list(dict.fromkeys([*broken_tests, *candidates]))
+
+    def is_rewritable_test(self, path: str) -> bool:
+        """A test file that is not even Python never judged anything, so writing it again weakens nothing."""
+        return path.endswith(".py") and is_test_file(path) and bool(syntax_error(self.files.get(path, "")))
+
+
+class Writer(ABC):
+    repairs: ClassVar[int]  # how many attempts may follow the first
+    drops_details: ClassVar[bool] = False  # whether to look for the requirement's names and texts in the code
+
+    def __init__(self, session: Session, spec: Spec, report: Callable[[Event], None]) -> None:
+        self.session = session
+        self.spec = spec
+        self.report = report
+        self.written: dict[str, str] = {}  # filled as bodies arrive, so that a failure loses none of them
+
+    @abstractmethod
+    async def plan(self) -> Plan: ...
+
+    @abstractmethod
+    async def write(self, plan: Sequence[PlannedFile], current: Files) -> None:
+        """Fill `written`. `current` holds those planned files that already exist."""
+
+    @abstractmethod
+    async def repair(self, failure: Failure) -> dict[str, str] | None:
+        """The changed files, or None where the model holds that the code is right."""
+
+    def prefers(self, checks: Sequence[Check], best: Sequence[Check]) -> bool:
+        """Whether an attempt replaces the best. Among failures a tie does: mending one fault uncovers the next."""
+        return score(checks) > score(best) or (score(checks) == score(best) and status_of(best) == "failing")
+
+    def reason_to_stop(self, attempts: int, checks: Sequence[Check]) -> str:
+        return f"all {self.repairs} repairs are spent" if attempts >= self.repairs else ""
+
+    def announce(self, path: str, stage: Literal["planned", "generating", "generated", "repairing"]) -> None:
+        self.report(FileEvent(type="file", path=path, stage=stage))
+
+    def to_ask(self, plan: Sequence[PlannedFile]) -> list[str]:
+        """The planned files that need the model."""
+        paths = [file["path"] for file in plan if file["path"] not in self.spec.user_tests]
+        empty = {file["path"] for file in plan if not file["signatures"] and "empty" in file["purpose"].lower()}
+        derived = {REQUIREMENTS} | {path for path in empty if path.endswith("__init__.py")}
+        return [path for path in paths if path not in derived] if any(map(is_source, paths)) else paths
+
+
+def messages(system: str, user: str) -> list[BaseMessage]:
+    return [SystemMessage(system), HumanMessage(user)]
+
+
+def prompt(name: str, /, **values: object) -> str:
+    return render("graphwright.chains", name, **values)
+
+
+def read_files(text: str, path: str, old: Files) -> dict[str, str]:
+    """The file that was asked for, or all the files of a reply that is a JSON array of them."""
+    artifacts = None if path.endswith(".json") else read_artifacts(text)
+    files = {file["path"]: file["content"] for file in artifacts} if artifacts else {path: read_body(text, path)}
+    for name, content in files.items():
+        check_whole(name, old.get(name, ""), content)
+    return files

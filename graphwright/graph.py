@@ -1,0 +1,108 @@
+"""The graph's wiring. The work is in `nodes/`."""
+
+from collections.abc import Callable, Coroutine
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from langchain_core.language_models import BaseChatModel
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Checkpointer
+
+from graphwright.concurrency import in_thread
+from graphwright.errors import UsageError
+from graphwright.files import Workspace
+from graphwright.models import Gateway, open_gateway
+from graphwright.nodes import approve, final, generate_files, repair, verify, write_files
+from graphwright.nodes.base import node
+from graphwright.nodes.services import Services
+from graphwright.sandbox import choose_sandbox
+from graphwright.state import DraftJob, Job, RunState, ToolState
+
+Step = Callable[[Services, RunState], Coroutine[Any, Any, RunState]]
+
+_DRAFTING: tuple[Step, ...] = (generate_files.generate_files, verify.verify, repair.repair)
+_DELIVERY: tuple[Step, ...] = (approve.approve, write_files.write_files, final.final)
+_MOST_STEPS = 100  # far above what the repair budgets allow; inside a host's chain the default is only 25
+
+
+def build_graph(
+    model: BaseChatModel | Gateway | str | None = None,
+    workspace: str | Path = "workspace",
+    overwrite: bool = False,
+    verify: bool = True,
+    approve: bool = False,
+    checkpointer: Checkpointer = None,
+    *,
+    check: str | None = None,
+    sandbox: str = "auto",
+    dry_run: bool = False,
+    guidance: str = "",
+) -> CompiledStateGraph[RunState, None, Job, ToolState]:
+    """A graph that turns `{"requirement": ...}` into a tested project in `workspace`.
+
+    model: a LangChain chat model, a name, or "embedded". By default, the one that the settings name.
+    overwrite: let existing files be replaced.
+    verify: check and repair the draft before it is written.
+    approve: ask, by `interrupt`, before an existing file is replaced. It needs a checkpointer.
+    check: a shell command that must pass, such as "npm test".
+    sandbox: "auto", "bubblewrap", "nono" or "none".
+    dry_run: write nothing, and keep the draft for `graphwright apply`.
+    guidance: conventions that every project follows.
+    """
+    if check and not verify:
+        raise UsageError("a check command cannot run with verification off")
+    services = Services(
+        open_gateway(model),
+        Workspace(workspace),
+        choose_sandbox(sandbox) if verify else None,
+        overwrite=overwrite,
+        verify=verify,
+        approve=approve,
+        dry_run=dry_run,
+        check=check,
+        guidance=guidance,
+    )
+    graph = StateGraph(RunState, input_schema=Job, output_schema=ToolState)
+    _add_drafting(graph, services, then="approve")
+    _add_nodes(graph, services, _DELIVERY)
+    graph.add_edge("approve", "write_files")
+    graph.add_edge("write_files", "final")
+    graph.add_edge("final", END)
+    return graph.compile(checkpointer, name="graphwright").with_config(recursion_limit=_MOST_STEPS)
+
+
+def drafting_graph(services: Services) -> CompiledStateGraph[RunState, None, DraftJob, RunState]:
+    """The same graph up to its verdict. `deliver` does the rest, later or on another machine."""
+    graph = StateGraph(RunState, input_schema=DraftJob, output_schema=RunState)
+    _add_drafting(graph, services, then=END)
+    return graph.compile(name="graphwright").with_config(recursion_limit=_MOST_STEPS)
+
+
+async def deliver(services: Services, drafted: RunState) -> RunState:
+    """Write what `drafting_graph` made. A draft from another workspace comes without its `run_id`."""
+    state, project = drafted.copy(), drafted.get("project")
+    state["folder"] = str(services.workspace.target(project))
+    if not state.get("run_id"):
+        state["run_id"] = (await in_thread(services.workspace.begin, "new", state["requirement"], project)).id
+    for step in _DELIVERY:
+        state.update(await step(services, state))
+    return state
+
+
+def after_verify(state: RunState) -> Literal["repair", "done"]:
+    return "done" if state["stop_reason"] else "repair"
+
+
+def _add_drafting(graph: StateGraph[RunState, None, Any, Any], services: Services, then: str) -> None:
+    _add_nodes(graph, services, _DRAFTING)
+    graph.add_edge(START, "generate_files")
+    graph.add_edge("generate_files", "verify")
+    graph.add_conditional_edges("verify", after_verify, {"repair": "repair", "done": then})
+    graph.add_edge("repair", "verify")
+
+
+def _add_nodes(graph: StateGraph[RunState, None, Any, Any], services: Services, steps: tuple[Step, ...]) -> None:
+    for step in steps:
+        graph.add_node(step.__name__, node(partial(step, services), step.__name__))

@@ -1,0 +1,46 @@
+"""Say what happened, with the evidence, and close the run's record."""
+
+import time
+
+from graphwright.checks import verdict
+from graphwright.concurrency import in_thread
+from graphwright.nodes.resuming import forget_replies
+from graphwright.nodes.services import Services
+from graphwright.state import RunState
+
+
+async def final(services: Services, state: RunState) -> RunState:
+    evidence = _evidence(state)
+    await in_thread(services.run(state).finish, state["status"], evidence)
+    await in_thread(forget_replies, services.workspace, state)
+    answer = f"{state['status']}: {evidence}\n{_whereabouts(state)}"
+    return RunState(final_answer=answer, seconds=round(time.time() - state["started"], 2))
+
+
+def _evidence(state: RunState) -> str:
+    checks = state["checks"]
+    if state["status"] == "aborted":
+        return state["errors"][0]
+    if not checks:
+        return (
+            "nothing was checked"
+            if state["stop_reason"] == "verification is off"
+            else "no check applies; give one with --check"
+        )
+    if state["status"] == "verified":
+        return "; ".join(f"{check['name']}: {check['summary']}" for check in checks if check["passed"])
+    open_points = [f"{check['name']}: {check['summary']}" for check in checks if check["outcome"] != "passed"]
+    if not verdict.to_repair(checks):
+        return "; ".join(open_points) or "there is no test to run"
+    doubtful = any(check["name"] == verdict.MODEL_TESTS and check["findings"] for check in checks)
+    if doubtful and state["status"] == "unverified":
+        open_points.append("the failing tests are marked xfail, or left out if they do not load")
+    return "; ".join([*open_points, f"stopped as {state['stop_reason']}"])
+
+
+def _whereabouts(state: RunState) -> str:
+    if written := state["written_files"]:
+        return f"Wrote {len(written)} file{'s' * (len(written) > 1)} to {state['folder']}."
+    if state["kept"]:
+        return f"Nothing was written. The draft is kept for `graphwright apply {state['run_id']}`."
+    return "Nothing was written." if state["status"] == "aborted" else f"{state['folder']} already holds these files."

@@ -1,0 +1,48 @@
+"""Ask for another attempt at the files at fault. It is only a candidate until `verify` has ranked it."""
+
+from graphwright.chains.generation import as_artifacts, as_files
+from graphwright.chains.replies import UnusableReply, read_paths
+from graphwright.chains.writer import Failure
+from graphwright.checks import verdict
+from graphwright.checks.source import Files
+from graphwright.checks.tampering import tampering
+from graphwright.concurrency import in_thread
+from graphwright.errors import LimitError, ModelError
+from graphwright.models import SharedBudgetError
+from graphwright.nodes.services import Services
+from graphwright.state import RunState
+
+
+async def repair(services: Services, state: RunState) -> RunState:
+    files = as_files(state["files_to_write"])
+    failure = Failure(state["plan"], files, verdict.to_repair(state["checks"]), state["attempts"] + 1, state["setback"])
+    update = RunState(attempts=failure.attempt)
+    async with services.keeping_work(state):
+        writer = await services.writer(state)
+        try:
+            changed = await writer.repair(failure)
+            if changed is None:
+                update["stop_reason"] = "the model holds that the code is right"
+            else:
+                _check_fair(failure, changed, state["existing"])
+                update["candidate"] = as_artifacts(files | changed)
+        except (UnusableReply, LimitError) as error:
+            update["setback"] = str(error)
+            await in_thread(services.run(state).log, "repair", outcome="refused", detail=str(error))
+        except SharedBudgetError:
+            raise
+        except ModelError as error:
+            update["stop_reason"] = str(error)
+    update["usage"] = writer.session.usage
+    return update
+
+
+def _check_fair(failure: Failure, changed: Files, existing: list[str]) -> None:
+    read_paths({**failure.files, **changed})
+    if all(failure.files.get(path) == content for path, content in changed.items()):
+        raise UnusableReply("it changed nothing")
+    for path, content in changed.items():
+        if path not in failure.files and path in existing:
+            raise UnusableReply(f"{path} was there before this run, and is not part of it")
+        if not failure.is_rewritable_test(path) and (reason := tampering(path, failure.files.get(path, ""), content)):
+            raise UnusableReply(reason)
