@@ -54,19 +54,19 @@ def apply(
     debug: DebugOption = False,
 ) -> None:
     """Write a kept draft; by default the latest."""
+    from graphwright.files import ApprovalError
     from graphwright.files.paths import name_some
 
     place, project = _find_history(workspace, home(context), run)
     record = place.next_to_apply(project) if run is None else place.record(run)
-    approved: list[str] = []
-    if not overwrite:
-        changes = place.kept_changes(record.id)
-        approved = place.check(changes, overwrite=True)
-        if approved and not (terminal.is_interactive() and terminal.approve(place.diff(changes))):
-            place.run(record.id).log("apply", outcome="refused", detail="not approved")
-            reason = f"run {record.id} would replace or delete {name_some(approved)}"
-            raise ConflictError(f"{reason}; its draft is still kept, and --overwrite allows it", approved)
-    _report("Applied", place, record, place.apply(record.id, overwrite or approved))
+    try:
+        paths = place.apply(record.id, overwrite)
+    except ApprovalError as error:
+        if not (terminal.is_interactive() and terminal.approve(place.diff(place.kept_changes(record.id)))):
+            reason = f"run {record.id} would replace or delete {name_some(error.paths)}"
+            raise ConflictError(f"{reason}; its draft is still kept, and --overwrite allows it", error.paths) from None
+        paths = place.apply(record.id, error.paths)
+    _report("Applied", place, record, paths)
 
 
 def undo(
@@ -88,10 +88,9 @@ def _find_history(given: Path | None, home_folder: Path, run: str | None) -> "tu
     from graphwright.files.audit import LOG
 
     def rank(candidate: "tuple[Workspace, str | None]") -> tuple[bool, int]:
-        root = candidate[0].root
-        return run is not None and bool(candidate[0].matching(run)), (
-            (root / LOG).lstat().st_mtime_ns if (root / LOG).exists() else 0
-        )
+        place = candidate[0]
+        used = (place.root / LOG).lstat().st_mtime_ns if (place.root / LOG).exists() else 0
+        return run is not None and bool(place.matching(run)), used
 
     folders = [given] if given else [home_folder / "workspace", Path()]
     found = [candidate for candidate in map(_history_of, folders) if candidate]

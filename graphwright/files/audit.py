@@ -7,13 +7,15 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import BinaryIO
 
-from graphwright.errors import RefusedError
+from graphwright.errors import ConflictError, RefusedError
 from graphwright.files.folder import Folder
 from graphwright.files.paths import HISTORY
 
 VERSION = 1
 LOG = f"{HISTORY}/log.jsonl"
+OLDER_LOG = f"{HISTORY}/log.1.jsonl"
 LOG_BYTES = 10_000_000  # then it becomes the one older log
 FIELD_CHARACTERS = 1000
 
@@ -54,10 +56,24 @@ def append(root: Path, run: str, event: str, path: str = "", outcome: str = "ok"
     line = {"version": VERSION, "time": now(), "run": run, "event": event}
     line |= {"path": field(path), "outcome": outcome, "detail": field(detail)}
     folder = Folder(root)
-    with suppress(OSError, RefusedError), folder.open(LOG, os.O_WRONLY | os.O_APPEND | os.O_CREAT) as log:
+    with suppress(OSError, RefusedError), _open_log(folder) as log:
         os.write(log.fileno(), json.dumps(line).encode() + b"\n")  # one call, so that lines never interleave
         status = os.fstat(log.fileno())
         if status.st_size > LOG_BYTES:
             fcntl.flock(log, fcntl.LOCK_EX)
             if (current := folder.status(LOG)) and current.st_ino == status.st_ino:
-                folder.rename(LOG, f"{HISTORY}/log.1.jsonl")
+                folder.rename(LOG, OLDER_LOG)
+
+
+def _open_log(folder: Folder) -> BinaryIO:
+    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+    try:
+        return folder.open(LOG, flags)
+    except RefusedError:  # a link in its place must neither redirect the log nor silence it
+        folder.rename(LOG, OLDER_LOG)
+        return folder.open(LOG, flags)
+
+
+def outcome_of(error: Exception) -> str:
+    """The audit log's word for an error."""
+    return "conflict" if isinstance(error, ConflictError) else "refused" if isinstance(error, ValueError) else "failed"

@@ -94,7 +94,8 @@ class Draft:
 
     def changes(self) -> list[Change]:
         """How the draft differs from when it was taken. Links, special files and caches are no changes."""
-        entries = {entry.path: entry for entry in self._copy.walk(wanted=_is_reachable_content)}
+        self.root.chmod(0o700)
+        entries = {entry.path: entry for entry in self._copy.walk(wanted=self._is_content)}
         files = {path: entry for path, entry in entries.items() if entry.is_file and entry.status.st_nlink == 1}
         folders = {path for path, entry in entries.items() if entry.is_folder}
         planted = entries.keys() - files.keys() - folders
@@ -116,9 +117,8 @@ class Draft:
 
     def reset(self) -> None:
         """Go back to the state when taken. Caches go too: stale bytecode could outlive the source it came from."""
-        intact = set()
-        for entry in self._copy.walk(wanted=self._keep_or_remove):
-            intact.add(entry.path)
+        self.root.chmod(0o700)
+        intact = {entry.path for entry in self._copy.walk(wanted=self._keep_or_remove)}
         for path in sorted(self._folders - intact):
             self._copy.make_folder(path)
         for path in self._links.keys() - intact:
@@ -196,6 +196,12 @@ class Draft:
                 return found
         return _LOST
 
+    def _is_content(self, entry: Entry) -> bool:
+        if entry.is_folder:
+            unlock(entry.parent, entry.name)
+        # What was copied always counts: a `pyvenv.cfg` dropped into a folder must not read as its deletion.
+        return entry.path in self._folders or entry.path in self._files or is_project_content(entry)
+
     def _differs(self, entry: Entry) -> bool:
         original = self._files.get(entry.path)
         if original and _signature(entry.status) == original.copy:
@@ -242,12 +248,6 @@ def _seal(copy: BinaryIO, original: _Original) -> None:
     modified = min(original.status.st_mtime_ns, time.time_ns() - _CLOCK_TICK_NS)
     os.utime(copy.fileno(), ns=(modified, modified))
     original.copy = _signature(os.fstat(copy.fileno()))
-
-
-def _is_reachable_content(entry: Entry) -> bool:
-    if entry.is_folder:
-        unlock(entry.parent, entry.name)
-    return is_project_content(entry)
 
 
 def _new_mode(entry: Entry, original: _Original | None) -> int | None:

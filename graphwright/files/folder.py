@@ -2,17 +2,18 @@
 
 Each folder on the way is opened from the one before with O_NOFOLLOW, so a link swapped in after a check is an error.
 """
-# ruff: noqa: PTH - pathlib takes no descriptors
+# ruff: noqa: PTH123, PTH208 - pathlib takes no descriptors
 
 import errno
 import hashlib
+import io
 import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from graphwright import limits
 from graphwright.errors import LimitError, RefusedError, UnsafePathError
@@ -118,7 +119,7 @@ class Folder:
 
     def digest(self, path: str) -> str:
         with self.open(path) as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
 
     def write(self, path: str, content: bytes, mode: int | None = None, durable: bool = False) -> None:
         """Put a whole file in place at once, making its folders. Replaces a link; never writes through one."""

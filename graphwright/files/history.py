@@ -15,8 +15,8 @@ from graphwright.errors import ConflictError, RefusedError
 from graphwright.files.change import RUN_BYTES, Change
 from graphwright.files.diff import FileDiff, shown_content
 from graphwright.files.folder import Folder
-from graphwright.files.paths import name_some
-from graphwright.files.records import CONTENTS, RUN_ID, RUNS, DamagedError, Plan, load
+from graphwright.files.paths import HISTORY, name_some
+from graphwright.files.records import CONTENTS, RUN_ID, RUNS, DamagedError, Plan, Step, load
 from graphwright.files.transaction import Restore, backup
 
 START, END = "run.json", "end.json"
@@ -112,7 +112,9 @@ class StoredRun:
 
     def reversal(self) -> list[Change]:
         """The changes that take every path back to how the run found it."""
-        first, last, edited = {}, {}, []
+        first: dict[tuple[str, bool], tuple[Step, str]] = {}
+        last: dict[tuple[str, bool], Step] = {}
+        edited = []
         for entry in self.writes:
             for index, step in enumerate(Plan.load(self.disk, entry).steps):
                 key = step.path, step.is_folder
@@ -153,6 +155,14 @@ def later_edits(run_id: str, paths: list[str]) -> ConflictError:
     return ConflictError(
         f"undoing run {run_id} would lose later changes to {name_some(paths)}; nothing was undone", paths
     )
+
+
+def make(disk: Folder) -> None:
+    """Make the workspace and its history folder, if need be."""
+    if disk.status(f"{HISTORY}/.gitignore") is None:
+        disk.root.mkdir(parents=True, exist_ok=True)
+        disk.make_folder(HISTORY, 0o700)  # it holds copies of files that may be private
+        disk.write(f"{HISTORY}/.gitignore", b"*\n")
 
 
 def run_ids(disk: Folder) -> list[str]:

@@ -18,6 +18,14 @@ class ChangedError(ConflictError):
         super().__init__(f"changed since the draft was taken, so not overwritten: {name_some(paths)}", paths)
 
 
+class ApprovalError(ConflictError):
+    """Nothing stands in the way but consent to replace or delete these files."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        remedy = "pass overwrite to allow it, or choose another project folder"
+        super().__init__(f"would replace or delete {name_some(paths)}; {remedy}", paths)
+
+
 def state(disk: Folder, path: str) -> tuple[str | None, int | None]:
     """What is at a path, as a `Step` would put it, and its mode."""
     status = disk.status(path)
@@ -70,8 +78,7 @@ class _Planner:
         if overwrite is not True:
             replaced = [self.shown(step.path) for step in self.steps if step.old and not step.is_folder]
             if refused := [path for path in replaced if path not in (overwrite or ())]:
-                remedy = "pass overwrite to allow it, or choose another project folder"
-                raise ConflictError(f"would replace or delete {name_some(refused)}; {remedy}", refused)
+                raise ApprovalError(refused)
 
     def shown(self, path: str) -> str:
         return path.removeprefix(f"{self.project}/")

@@ -8,7 +8,7 @@ from graphwright.errors import GraphwrightError
 from graphwright.files.folder import Folder
 from graphwright.files.history import StoredRun, run_ids
 from graphwright.files.paths import HISTORY
-from graphwright.files.records import RUNS
+from graphwright.files.records import RUNS, load, save
 
 KEPT_RUNS = 1000
 KEPT_BYTES = 500_000_000
@@ -17,6 +17,7 @@ UNFINISHED_SECONDS = 24 * 3600  # a younger run may be under way
 
 # Only this file's size means anything: it grows with the history, and a pruning is due when it passes a mark.
 _GROWTH = f"{HISTORY}/growth"
+_PRUNED = f"{HISTORY}/pruned.json"
 _TRASH = f"{HISTORY}/trash"
 
 
@@ -25,8 +26,17 @@ def note_growth(disk: Folder, size: int = 0) -> bool:
     units = size * KEPT_RUNS // KEPT_BYTES if size else 1
     with suppress(OSError, GraphwrightError), disk.open(_GROWTH, os.O_WRONLY | os.O_APPEND | os.O_CREAT) as growth:
         os.write(growth.fileno(), b"." * units)
-        return os.fstat(growth.fileno()).st_size > KEPT_RUNS // 4
+        grown = os.fstat(growth.fileno()).st_size
+        return grown > KEPT_RUNS // 4 and grown > _runs_left(disk) // 4
     return False
+
+
+def _runs_left(disk: Folder) -> int:
+    """After the last pruning. Kept drafts can make them many, and then pruning costs more and must be rarer."""
+    try:
+        return int(load(disk, _PRUNED, runs=int)["runs"])
+    except GraphwrightError:
+        return 0
 
 
 def prune(disk: Folder) -> None:
@@ -47,3 +57,4 @@ def prune(disk: Folder) -> None:
                 elif position >= KEPT_RUNS or size > KEPT_BYTES:
                     disk.rename(run.folder, f"{_TRASH}/{run_id}")  # at once, so that no half of a run is left to undo
         disk.remove(_TRASH)
+        save(disk, _PRUNED, {"runs": len(run_ids(disk))})

@@ -59,7 +59,7 @@ class Plan:
         try:
             if not RUN_ID.fullmatch(fields["run"]):
                 raise ValueError("a bad run id")
-            return cls(**fields | {"steps": [_checked(Step(**step)) for step in fields["steps"]]})
+            return cls(fields["run"], fields["time"], [_checked(Step(**s)) for s in fields["steps"]], fields["reason"])
         except (TypeError, ValueError) as error:
             raise DamagedError(disk, path, error) from None
 

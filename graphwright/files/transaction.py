@@ -45,9 +45,17 @@ def _staged(index: int) -> str:
 
 
 @contextmanager
+def as_write_error(disk: Folder) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise WriteError(f"could not write to {disk.root}: {error.strerror}") from error
+
+
+@contextmanager
 def locked(disk: Folder) -> Iterator[list[str]]:
     """Hold a workspace against other threads and processes, recovered from any crash. Yields notes on that."""
-    with disk.open(f"{HISTORY}/lock", os.O_WRONLY | os.O_CREAT) as lock:
+    with as_write_error(disk), disk.open(f"{HISTORY}/lock", os.O_WRONLY | os.O_CREAT) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         try:
             yield roll_back(disk)
@@ -97,8 +105,12 @@ def _stage(disk: Folder, steps: Sequence[Step], changes: Sequence[Change], perfo
             if perform:
                 with disk.create(_staged(index)) as file:
                     _fill(disk, file, step, change)
-                    if durable:
-                        os.fsync(file.fileno())
+                    if durable and hasattr(os, "posix_fadvise"):  # starts the write-out, so that the waits overlap
+                        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    for index, step in enumerate(steps if durable else ()):
+        if step.new not in (None, FOLDER):
+            with disk.open(_staged(index)) as file:
+                os.fsync(file.fileno())
 
 
 def _fill(disk: Folder, file: BinaryIO, step: Step, change: Change) -> None:
@@ -184,7 +196,7 @@ def _revert_file(disk: Folder, step: Step, saved: str) -> bool:
     if not step.old:
         return True
     try:
-        if current == state(disk, saved)[0]:
+        if current == disk.digest(saved):  # which also refuses anything but a file
             return True
         disk.place(saved, step.path)
     except (FileExistsError, NotADirectoryError, RefusedError):

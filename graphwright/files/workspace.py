@@ -2,24 +2,20 @@
 
 import os
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from graphwright.errors import ConflictError, GraphwrightError, RefusedError, UsageError, WriteError
-from graphwright.files import audit, history, planning, pruning, records
-from graphwright.files.change import FOLDER, Change, checked
+from graphwright.errors import ConflictError, UsageError
+from graphwright.files import history, planning
+from graphwright.files.change import Change, checked
 from graphwright.files.diff import FileDiff, patch, shown_content
 from graphwright.files.draft import Draft
 from graphwright.files.folder import Folder
 from graphwright.files.history import RunRecord, StoredRun
-from graphwright.files.ignoring import CACHES
 from graphwright.files.paths import HISTORY, check_path, is_within, join, real_path
-from graphwright.files.records import RUN_ID, RUNS, Plan, Step
-from graphwright.files.transaction import PENDING, locked, transact
-
-Overwrite = bool | Collection[str]
+from graphwright.files.records import RUN_ID
+from graphwright.files.run import Overwrite, Run, changed_paths
+from graphwright.files.transaction import PENDING, locked
 
 
 class Workspace:
@@ -33,12 +29,12 @@ class Workspace:
     def prepare(self) -> None:
         """Make the root and the history folder, and recover from a crash."""
         try:
-            if not self.has_history() or self._disk.status(f"{HISTORY}/.gitignore") is None:
-                self.root.mkdir(parents=True, exist_ok=True)
-                self._disk.make_folder(HISTORY, 0o700)  # it holds copies of files that may be private
-                self._disk.write(f"{HISTORY}/.gitignore", b"*\n")
+            self.has_history()
+            history.make(self._disk)
         except OSError as error:
-            raise self._unusable(error) from error
+            raise self._unusable("not a folder" if isinstance(error, FileExistsError) else error.strerror) from error
+        if not os.access(self.root, os.W_OK):
+            raise self._unusable("it is read-only")
         self.recover()
 
     def has_history(self) -> bool:
@@ -50,7 +46,7 @@ class Workspace:
         """Roll back a transaction that a crash cut short, and say what was done."""
         if not self.has_history() or self._disk.status(PENDING) is None:
             return []
-        with self._locked() as notes:
+        with locked(self._disk) as notes:
             return notes
 
     def target(self, project: str | None) -> Path:
@@ -60,31 +56,26 @@ class Workspace:
         self.recover()
         return Draft.take(self.target(project), only)
 
-    def begin(self, command: str, summary: str, project: str | None = None) -> "Run":
-        run = Run(self, f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(4).hex()}", self._prefix(project))
+    def begin(self, command: str, summary: str, project: str | None = None) -> Run:
+        run = Run(self._disk, f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(4).hex()}", self._prefix(project))
         self.prepare()
-        start = {"started": audit.now(), "command": command, "summary": audit.field(summary), "project": run.project}
         try:
-            records.save(self._disk, f"{RUNS}/{run.id}/{history.START}", start)
+            run.start(command, summary)
         except OSError as error:
-            raise self._unusable(error) from error
-        run.log("begin", detail=f"{command}: {summary}")
-        if pruning.note_growth(self._disk):
-            with self._locked():
-                pruning.prune(self._disk)
+            raise self._unusable(error.strerror) from error
         return run
 
-    def run(self, run_id: str, project: str | None = None) -> "Run":
+    def run(self, run_id: str, project: str | None = None) -> Run:
         """A handle on a run that has begun."""
         if not RUN_ID.fullmatch(run_id):
             raise UsageError(f"{run_id[:80]!r} is not the id of a run")
-        return Run(self, run_id, self._prefix(project))
+        return Run(self._disk, run_id, self._prefix(project))
 
     def check(self, changes: Sequence[Change], project: str | None = None, overwrite: Overwrite = False) -> list[str]:
         """Raise what a commit would raise now, or name the existing files that it would replace or delete."""
         prefix = self._prefix(project)
         steps = planning.plan(self._disk, checked(changes, prefix), prefix, overwrite)
-        return _paths([step for step in steps if step.old], prefix)
+        return changed_paths([step for step in steps if step.old], prefix)
 
     def diff(self, changes: Sequence[Change], project: str | None = None) -> str:
         """A patch from the project as it is now."""
@@ -156,17 +147,8 @@ class Workspace:
     def _prefix(self, project: str | None) -> str:
         return "" if project in (None, "", ".") else real_path(self.root, str(project))
 
-    def _unusable(self, error: OSError) -> UsageError:
-        reason = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+    def _unusable(self, reason: str | None) -> UsageError:
         return UsageError(f"cannot write to the workspace {self.root}: {reason}")
-
-    @contextmanager
-    def _locked(self) -> Iterator[list[str]]:
-        try:
-            with locked(self._disk) as notes:
-                yield notes
-        except OSError as error:
-            raise WriteError(f"could not write to {self.root}: {error.strerror}") from error
 
     def _against_disk(self, change: Change, prefix: str) -> FileDiff:
         path = check_path(change.path)
@@ -176,97 +158,3 @@ class Workspace:
         return FileDiff(
             path, shown_content(self._disk, join(prefix, path)), change.content, status.st_mode, change.mode
         )
-
-
-class Run:
-    """One use of a workspace. The paths given to it and returned by it are relative to its project."""
-
-    def __init__(self, workspace: Workspace, run_id: str, project: str) -> None:
-        self.workspace = workspace
-        self.id = run_id
-        self.project = project
-        self._disk = workspace._disk
-
-    def log(self, event: str, path: str = "", outcome: str = "ok", detail: str = "") -> None:
-        audit.append(self._disk.root, self.id, event, join(self.project, path), outcome, detail)
-
-    def commit(self, changes: Sequence[Change], overwrite: Overwrite = False) -> list[str]:
-        """Make all the changes or none, and return the paths changed.
-
-        `overwrite` allows existing files, all or those named, to be replaced or deleted. A file that differs from a
-        change's base is a conflict whatever it says.
-        """
-        with self.transaction("write") as stored:
-            return self.perform(stored, "write", checked(changes, self.project), overwrite)
-
-    def keep(self, changes: Sequence[Change], reason: str) -> None:
-        """Store changes for `graphwright apply`."""
-        with self.transaction("keep") as stored:
-            plain = checked(changes, self.project)
-            steps = [
-                Step(c.path, c.base, c.result(), None, c.mode and c.mode & 0o777, len(c.content or b""))
-                for c in (replace(c, base=FOLDER) if c.folder and c.content is None else c for c in plain)
-            ]
-            if steps:
-                plan = Plan(self.id, audit.now(), steps, audit.field(reason))
-                transact(self._disk, plan, plain, stored.next_entry("keep"), perform=False)
-                self.log("keep", detail=reason)
-                self._grew(sum(step.size for step in steps))
-
-    def finish(self, status: str, detail: str = "") -> None:
-        with suppress(OSError, RefusedError):  # the run's work stands, also if the disk is full now
-            records.save(
-                self._disk, f"{RUNS}/{self.id}/{history.END}", {"status": status, "detail": audit.field(detail)}
-            )
-        self.log("finish", outcome=status, detail=detail)
-
-    @contextmanager
-    def transaction(self, event: str) -> Iterator[StoredRun]:
-        """Hold the workspace's lock, and log whatever goes wrong."""
-        try:
-            if self._disk.status(f"{RUNS}/{self.id}/{history.START}") is None:  # pruned or deleted while it waited
-                self.workspace.prepare()
-                start = {"started": audit.now(), "command": "resumed", "summary": "", "project": self.project}
-                records.save(self._disk, f"{RUNS}/{self.id}/{history.START}", start)
-            with self.workspace._locked():
-                yield StoredRun(self._disk, self.id)
-        except GraphwrightError as error:
-            self.log(event, outcome=outcome_of(error), detail=str(error))
-            raise
-
-    def perform(self, stored: StoredRun, kind: str, changes: Sequence[Change], overwrite: Overwrite) -> list[str]:
-        """Within `transaction`: carry out checked changes."""
-        steps = planning.plan(self._disk, changes, self.project, overwrite)
-        if not steps and kind == "write":
-            return []
-        sizes = [status.st_size for step in steps if step.old and (status := self._disk.status(step.path))]
-        transact(self._disk, Plan(self.id, audit.now(), steps), changes, stored.next_entry(kind))
-        for step in steps:
-            verb = "replaced" if step.old and step.new else "created" if step.new else "deleted"
-            audit.append(self._disk.root, self.id, kind, step.path, detail=verb)
-        self._clear_caches([change.path for change in changes if change.folder and change.content is None])
-        self._grew(sum(sizes) + sum(step.size for step in steps))
-        named = {change.path for change in changes if change.folder}
-        return _paths(steps, self.project) or _paths(steps, self.project, named)
-
-    def _clear_caches(self, folders: list[str]) -> None:
-        """A folder that was to go should not stay for the sake of a `__pycache__`."""
-        for folder in sorted(folders, reverse=True):
-            with suppress(OSError, RefusedError):
-                if self._disk.is_folder(folder) and CACHES.issuperset(self._disk.names(folder)):
-                    for name in CACHES:
-                        self._disk.remove(f"{folder}/{name}")
-                    self._disk.remove_if_empty(folder)
-
-    def _grew(self, size: int) -> None:
-        if size and pruning.note_growth(self._disk, size):
-            pruning.prune(self._disk)
-
-
-def outcome_of(error: Exception) -> str:
-    """The audit log's word for an error."""
-    return "conflict" if isinstance(error, ConflictError) else "refused" if isinstance(error, ValueError) else "failed"
-
-
-def _paths(steps: Sequence[Step], prefix: str, folders: Collection[str] = ()) -> list[str]:
-    return [step.path.removeprefix(f"{prefix}/") for step in steps if not step.is_folder or step.path in folders]

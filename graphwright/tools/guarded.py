@@ -13,11 +13,11 @@ from pathspec import GitIgnoreSpec
 from graphwright import limits
 from graphwright.errors import GraphwrightError, LimitError, RefusedError
 from graphwright.files import Folder, check_path, decode_text, encode_text, is_protected
+from graphwright.files.audit import outcome_of
 from graphwright.files.folder import Entry
 from graphwright.files.ignoring import is_project_content
 from graphwright.files.paths import folded, join, parents, real_path
 from graphwright.files.text import encode_exactly, line_end
-from graphwright.files.workspace import outcome_of
 from graphwright.tools.reading import Search, check_pattern, matches_glob, read_lines
 
 if TYPE_CHECKING:
@@ -183,12 +183,14 @@ class GuardedTools(ABC):
                     yield entry.path
 
     def _tree(self, path: str) -> list[Entry]:
-        """A path and all below it, if all of that may be touched. A link stands for itself, not for its target."""
+        """A path and all below it, if all of that may be touched."""
         folder, _, name = check_path(path).rpartition("/")
         path = join(real_path(self.root, folder) if folder else "", name)
         status = self._folder.status(path)
         if status is None:
             raise FileNotFoundError
+        if stat.S_ISLNK(status.st_mode):
+            raise RefusedError(f"{path} is a link, and links are neither moved nor deleted")
         entries = [Entry(path, name, -1, status)]
         if stat.S_ISDIR(status.st_mode):
             entries += self._folder.walk(path)

@@ -10,6 +10,7 @@ from graphwright.errors import RefusedError
 
 BLOCK_BYTES = 2**18
 PATTERN_CHARACTERS = 1000
+PATTERN_STATES = 5000  # the time for each byte grows with them
 SHOWN_MATCHES = 200
 SHOWN_LINE_BYTES = 400
 SEARCH_SECONDS = 30
@@ -66,6 +67,8 @@ class Search:
         except re2.error as error:
             reason = error.args[0].decode(errors="replace").replace("(?m)", "")
             raise RefusedError(f"not a regular expression that grep takes (RE2 syntax): {reason}") from None
+        if self._regex.programsize > PATTERN_STATES:
+            raise RefusedError("the pattern is too complex; use smaller repeat counts")
         self._deadline = time.monotonic() + SEARCH_SECONDS
         self.lines: list[str] = []
         self.stopped = False
