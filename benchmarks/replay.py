@@ -1,0 +1,67 @@
+"""A stand-in for a capable model, which answers graphwright and the baseline from a task's reference project.
+
+Both are given the same project. The baseline gets all of it as one JSON array. graphwright gets a plan, then each
+file that it asks for. Neither reply is indented or has any chatter.
+"""
+
+import ast
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from benchmarks.loopback import Json
+from benchmarks.one_shot import ROLE
+from benchmarks.signatures import public_signatures
+from benchmarks.task_sets import Task
+
+DERIVED = ("README.md", "requirements.txt")  # the planner is told to leave these out, and empty files
+
+
+class UnknownRequest(ValueError):
+    """The reference holds no answer: a repair was asked for, or the prompts have changed."""
+
+
+def prompt_text(body: Json) -> str:
+    return "\n".join(str(message.get("content") or "") for message in body["messages"])
+
+
+@dataclass(frozen=True)
+class Replay:
+    tasks: Sequence[Task]
+    shared_only: bool = False  # list just the names that another file mentions, rather than every public one
+
+    def __call__(self, body: Json) -> str:
+        prompt, question = prompt_text(body), body["messages"][-1]["content"]
+        files = next((task.reference for task in self.tasks if task.requirement in prompt), None)
+        if files is None:
+            raise UnknownRequest("the request holds the requirement of no task")
+        if ROLE in prompt:
+            return json.dumps([{"path": path, "content": text} for path, text in files.items()], ensure_ascii=False)
+        if '"signatures"' in json.dumps(body.get("response_format")):
+            return json.dumps(self.plan(files), ensure_ascii=False)
+        if (wanted := re.search(r"^Write (\S+)", question, re.MULTILINE)) and wanted[1] in files:
+            return f"```python\n{files[wanted[1]]}```"
+        raise UnknownRequest(f"no reply to replay for: {question[:600]!r}")
+
+    def plan(self, files: Mapping[str, str]) -> Json:
+        entries = [
+            {"path": path, "purpose": _purpose(path, source), "signatures": self._signatures(path, files)}
+            for path, source in files.items()
+            if source and path not in DERIVED
+        ]
+        return {"files": entries, "run": ""}
+
+    def _signatures(self, path: str, files: Mapping[str, str]) -> list[str]:
+        if path.startswith("tests/"):
+            return []
+        others = " ".join(source for other, source in files.items() if other != path and other.endswith(".py"))
+        mentioned = set(re.findall(r"\w+", others))
+        listed = public_signatures(files[path])
+        return [line for name, lines in listed.items() if name in mentioned or not self.shared_only for line in lines]
+
+
+def _purpose(path: str, source: str) -> str:
+    subject = PurePosixPath(path).stem.replace("_", " ").strip()
+    return (ast.get_docstring(ast.parse(source)) or f"The {subject} part of the project").splitlines()[0]
