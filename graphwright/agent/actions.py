@@ -57,20 +57,20 @@ def calling(calls: Iterable[tuple[str, dict[str, Any]]]) -> AIMessage:
 
 def as_text(messages: Sequence[AnyMessage]) -> list[BaseMessage]:
     """A conversation with its calls and results spelt out: each action, then its result as the user's message."""
-    spelt: list[BaseMessage] = []
+    plain: list[BaseMessage] = []
     waiting: list[AIMessage] = []
     for message in messages:
         if isinstance(message, ToolMessage):
-            spelt += [*waiting[:1], HumanMessage(f"Result:\n{message.text}")]
+            plain += [*waiting[:1], HumanMessage(f"Result:\n{message.text}")]
             del waiting[:1]
         elif isinstance(message, AIMessage) and message.tool_calls:
-            waiting = [_spelt(call["name"], call["args"]) for call in message.tool_calls]
+            waiting = [spelt(call["name"], call["args"]) for call in message.tool_calls]
         else:
-            spelt.append(_spelt(FINISH, {"answer": message.text}) if isinstance(message, AIMessage) else message)
-    return list(merge_message_runs(spelt))  # some chat templates refuse two messages of one role in a row
+            plain.append(spelt(FINISH, {"answer": message.text}) if isinstance(message, AIMessage) else message)
+    return list(merge_message_runs(plain))  # some chat templates refuse two messages of one role in a row
 
 
-def _spelt(name: str, arguments: dict[str, Any]) -> AIMessage:
+def spelt(name: str, arguments: dict[str, Any]) -> AIMessage:
     return AIMessage(json.dumps({"name": name, "arguments": arguments}, ensure_ascii=False))
 
 

@@ -13,6 +13,7 @@ from graphwright.agent.verdict import verdict
 from graphwright.concurrency import in_thread
 from graphwright.errors import GraphwrightError
 from graphwright.files.paths import name_some
+from graphwright.nodes.approve import is_yes
 
 
 async def review(services: AgentServices, state: AgentState, turn: Turn) -> AgentState:
@@ -47,7 +48,7 @@ async def approve(services: AgentServices, state: AgentState) -> AgentState:
     if services.approve:
         diff = await in_thread(services.workspace.run_diff, state["run_id"])
         question = {"run_id": state["run_id"], "paths": paths, "diff": diff, "report": state["report"]}
-        if interrupt(question) is True:
+        if is_yes(interrupt(question)):
             return {"approved": True}
         return _not_written(state, f"the changes to {name_some(paths)} were not approved")
     if state["status"] == "failing":

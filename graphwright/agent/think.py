@@ -5,20 +5,19 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
-from graphwright.agent import actions
-from graphwright.agent.context import fitted, room_for
-from graphwright.agent.permissions import BUILT_IN
+from graphwright.agent import actions, small
+from graphwright.agent.context import room_for
+from graphwright.agent.prompting import request_for
 from graphwright.agent.services import AgentServices
 from graphwright.agent.state import AgentState, TextEvent
 from graphwright.agent.stopping import out_of_time, stop
 from graphwright.agent.toolbox import Toolbox
 from graphwright.agent.turn import Turn
 from graphwright.chains.replies import UnusableReply
-from graphwright.chains.templates import render
 from graphwright.errors import BudgetError, ModelError
-from graphwright.models import ContextError, Profile, Reply, Request, Session, ToolsRefusedError
+from graphwright.models import ContextError, Reply, Request, Session, ToolsRefusedError
 from graphwright.nodes.base import emit
 
 _TRIES = 3
@@ -28,14 +27,17 @@ async def think(services: AgentServices, state: AgentState, turn: Turn) -> Agent
     budgets = services.budgets
     if state["steps"] >= budgets.steps:
         return stop("steps", f"the budget of {budgets.steps} steps is spent")
+    toolbox = Toolbox(services, turn, state["messages"])
+    last = state["messages"][-1]
+    looks_first = isinstance(last, HumanMessage) and (await services.gateway.profile()).small
+    if looks_first and (look := small.first_look(last.text, toolbox.paths, toolbox.tools)):
+        return {"messages": [look]}
     session = services.gateway.session(state["usage"], budgets.tokens)
     began = time.monotonic()
     update: AgentState
     try:
         async with asyncio.timeout(budgets.seconds - state["seconds"]):
-            message = await _usable_reply(
-                services, session, Toolbox(services, turn, state["messages"]), state["messages"]
-            )
+            message = await _usable_reply(services, session, toolbox, state["messages"])
         message.id = None  # a server that repeats its ids would have each reply replace the one before
         update = {
             "messages": [message],
@@ -57,7 +59,7 @@ async def _usable_reply(
     shrink, complaint, problem = 1, list[AnyMessage](), ""
     for attempt in range(_TRIES):
         profile = await services.gateway.profile()
-        request = _request(services, profile, toolbox, messages, room_for(profile) // shrink, complaint)
+        request = request_for(services, profile, toolbox, messages, room_for(profile) // shrink, complaint)
         try:
             reply = await session.ask(replace(request, sample=attempt), None if request.schema else _text_emitter())
             return _read(reply, request, has_acted=isinstance(messages[-1], ToolMessage))
@@ -68,37 +70,9 @@ async def _usable_reply(
         except UnusableReply as error:
             problem = str(error)
             complaint = [HumanMessage(f"Your reply was not used: {problem}. Try again.")]
-            if profile.tool_calling and isinstance(messages[-1], ToolMessage):
+            if request.tools and isinstance(messages[-1], ToolMessage):
                 complaint.insert(0, AIMessage("..."))  # some providers refuse a user's message after a tool's
     raise ModelError(f"no usable reply in {_TRIES} tries: {problem}")
-
-
-def _request(
-    services: AgentServices,
-    profile: Profile,
-    toolbox: Toolbox,
-    messages: Sequence[AnyMessage],
-    room: int,
-    complaint: list[AnyMessage],
-) -> Request:
-    tools = toolbox.tools
-    choices = {} if profile.tool_calling else actions.arguments_of(tools.values(), required_only=profile.small)
-    system = render(
-        __package__,
-        "system_small" if profile.small else "system",
-        tools=tools,
-        own=[name for name in tools if name not in BUILT_IN],
-        actions=choices,
-        skills=list(services.skills.by_name.values()) if "load_skill" in tools else [],
-        guidance=list(filter(None, [services.guidance, *(m.text for m in messages if isinstance(m, SystemMessage))])),
-    )
-    conversation = [*fitted([m for m in messages if not isinstance(m, SystemMessage)], room), *complaint]
-    temperature = (0.7 if complaint else 0.0) if profile.small else None
-    if profile.tool_calling:
-        sent: list[BaseMessage] = [SystemMessage(system), *conversation]
-        return Request(sent, tools=list(tools.values()), temperature=temperature, shared_messages=1)
-    sent = [SystemMessage(system), *actions.as_text(conversation)]
-    return Request(sent, schema=actions.action_schema(choices), temperature=temperature, shared_messages=1)
 
 
 def _read(reply: Reply, request: Request, *, has_acted: bool) -> AIMessage:

@@ -52,6 +52,7 @@ class Toolbox:
             *services.outside_tools,
         ]
         self.tools = {tool.name: tool for tool in every if tool.name in services.allowed}
+        self.paths = turn.paths()
         self._run = turn.run
 
     async def call(self, call: ToolCall) -> ToolMessage:

@@ -42,6 +42,12 @@ class Turn:
         self.used = time.monotonic()
         self._replay()
 
+    def paths(self) -> list[str]:
+        """The files that the draft has now."""
+        files = [change for change in self.changes if not change.folder]
+        deleted = {change.path for change in files if change.content is None}
+        return sorted({*self.draft.paths(), *(change.path for change in files)} - deleted)
+
     def note_changes(self) -> None:
         """Compare the draft with the workspace as the turn first saw it."""
         self.changes = [replace(c, base=self._bases.get(c.path, c.base)) for c in self.draft.changes()]

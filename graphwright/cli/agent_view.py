@@ -58,7 +58,8 @@ class View:
         usage = result["usage"]
         tokens = f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out"
         steps = f"{result['steps']} step{'s' * (result['steps'] != 1)}"
-        _line(f"{result['status']}: {steps}, {tokens}, {result['seconds']:.1f} s", dim=True)
+        status = result["status"] if result["report"] else "no change"
+        _line(f"{status}: {steps}, {tokens}, {result['seconds']:.1f} s", dim=True)
 
 
 def _line(text: str, **style: Any) -> None:

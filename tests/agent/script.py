@@ -3,7 +3,10 @@
 from langchain_core.messages import AIMessage, ToolMessage
 
 from graphwright.agent import build_agent
+from graphwright.sandbox import choose_sandbox
 from graphwright.testing import ScriptedModel
+
+SANDBOX = "auto" if choose_sandbox() else "none"
 
 
 def call(tool, /, **arguments):
