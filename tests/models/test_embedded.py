@@ -136,7 +136,7 @@ def test_a_real_model_writes_code_behind_a_key_and_is_restarted_after_a_crash(ca
 
         keyless = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with pytest.raises(urllib.error.HTTPError, match="401"):
-            keyless.open(f"{gateway._backend._served.server}/chat/completions", b"{}")
+            keyless.open(f"{gateway._backend.access[0]}/chat/completions", b"{}")
 
         gateway._backend._process.kill()
         with pytest.raises(ModelAccessError, match="ended"):

@@ -57,6 +57,7 @@ class EmbeddedBackend:
         self._process: subprocess.Popen[bytes] | None = None
         self._stop: Callable[[], object] = lambda: None
         self._served: Backend | None = None
+        self.access = ("", "")  # the base URL and the key, once started
         self.profile = Profile(name)
 
     async def start(self) -> None:
@@ -76,7 +77,8 @@ class EmbeddedBackend:
             orders.flush()
             connect = await in_thread(_load_client)  # while the child loads the model
             ready = await self._wait_until_ready(process)
-            self._served = connect(ready["name"], ready["url"], key)
+            self.access = (ready["url"], key)
+            self._served = connect(ready["name"], *self.access)
             await self._served.start()
         except BaseException:
             self.close()
