@@ -1,0 +1,30 @@
+"""Verified projects a second, on a simulated server that answers at once.
+
+    python -m benchmarks.batch_verified [--jobs 200] [--sandbox auto]
+
+Each project's tests fail if they find another job's marks or can see the batch's folder. One job runs first, untimed,
+so that the cached test environment exists.
+"""
+
+import argparse
+import os
+
+from benchmarks.batch_simulation import measure
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--jobs", type=int, default=200)
+    parser.add_argument("--sandbox", choices=["auto", "bubblewrap", "nono"], default="auto")
+    options = parser.parse_args()
+    measure(1, ["--sandbox", options.sandbox])
+    run = measure(options.jobs, ["--sandbox", options.sandbox])
+    print(
+        f"simulated server, {os.cpu_count()} cores: {run.counts['verified'] / run.seconds:.2f} verified a second "
+        f"(target 4); {run.counts['verified']} of {options.jobs} verified in {run.seconds:.1f} s; "
+        f"{run.cpu_seconds:.1f} s of CPU"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,17 @@
+"""Many requirements, each into a folder of its own: concurrent, resumable, on one machine or a Dask cluster."""
+
+from graphwright.batch.jobs import Batch, BatchJob, read_batch
+from graphwright.batch.results import BatchResult, JobResult, Prices, Progress
+from graphwright.batch.run import arun_batch, run_batch
+
+__all__ = [
+    "Batch",
+    "BatchJob",
+    "BatchResult",
+    "JobResult",
+    "Prices",
+    "Progress",
+    "arun_batch",
+    "read_batch",
+    "run_batch",
+]

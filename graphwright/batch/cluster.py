@@ -1,0 +1,188 @@
+"""Drafts made by the workers of a Dask cluster. They need no shared disk, and each uses its own key."""
+
+import asyncio
+import concurrent.futures
+import socket
+import tempfile
+import uuid
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any
+
+import distributed
+
+from graphwright.batch.drafting import Drafter, LocalDrafter, Recipe, aborted
+from graphwright.batch.results import add_usage, no_usage, tokens
+from graphwright.concurrency import Slots, in_thread, run_sync
+from graphwright.errors import GraphwrightError, UsageError
+from graphwright.files import Workspace, digest
+from graphwright.models import Gateway, SharedBudgetError, open_gateway
+from graphwright.state import DraftJob, RunState, Usage
+
+AsyncClient = Any  # Dask's annotations describe only the blocking client
+
+_CONNECT_SECONDS = 10
+_FIRST_WORKER_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a worker sends back for one job."""
+
+    outcome: RunState | GraphwrightError  # an error stops the batch
+    worker: str
+    spent: Usage  # by this worker so far, on jobs that were cut short too
+
+
+class BatchPlugin(distributed.WorkerPlugin):
+    """A batch's share of one worker: one gateway and one sandbox for all the jobs that it runs."""
+
+    def __init__(self, recipe: Recipe, model: str | None) -> None:
+        self._recipe = recipe
+        self._model = model
+
+    def setup(self, worker: distributed.Worker) -> None:
+        self._id = uuid.uuid4().hex
+        self._scratch = tempfile.TemporaryDirectory(prefix="graphwright-", dir=worker.local_directory)
+        self._starting = Slots(1)
+        self._gateway: Gateway | None = None
+        self._drafter: LocalDrafter | None = None
+        self._cancel: dict[object, Callable[[], object]] = {}
+
+    async def teardown(self, worker: distributed.Worker) -> None:
+        if self._gateway:
+            await in_thread(self._gateway.close)
+        with suppress(OSError):  # a cancelled job may still be closing its record
+            await in_thread(self._scratch.cleanup)
+
+    def transition(self, key: object, start: str, finish: str, **_: Any) -> None:
+        """Dask lets a task that nobody waits for run on, and this one would go on paying."""
+        if finish == "cancelled" and (cancel := self._cancel.get(key)):
+            cancel()
+
+    async def answer(self, key: object, job: DraftJob) -> Answer:
+        work = asyncio.ensure_future(self._draft(job))
+        self._cancel[key] = partial(work.get_loop().call_soon_threadsafe, work.cancel)
+        outcome: RunState | GraphwrightError
+        try:
+            outcome = await work
+        except GraphwrightError as error:
+            outcome = type(error)(str(error))  # without its causes, which hold the request and so the key
+        finally:
+            del self._cancel[key]
+        return Answer(outcome, self._id, self._gateway.usage if self._gateway else no_usage())
+
+    async def _draft(self, job: DraftJob) -> RunState:
+        async with self._starting:
+            self._drafter = self._drafter or await in_thread(self._start)
+        # Nothing is ever written to a project here, so one empty workspace serves every job.
+        drafted = await self._drafter.draft(
+            DraftJob(requirement=job["requirement"], project=job["project"], tests=job["tests"])
+        )
+        if run_id := drafted.pop("run_id", None):
+            await in_thread(Workspace(self._scratch.name).run(run_id).finish, drafted["status"])
+        drafted["kept"] = False
+        return drafted
+
+    def _start(self) -> LocalDrafter:
+        recipe = self._recipe
+        gateway = open_gateway(
+            self._model, max_in_flight=recipe.max_in_flight, max_tokens=recipe.max_tokens, stream=False
+        )
+        self._gateway = gateway
+        return LocalDrafter(recipe.services(gateway, Workspace(self._scratch.name)), gateway)
+
+
+def draft_on_worker(plugin: str, job: DraftJob) -> Answer:
+    worker = distributed.get_worker()
+    key = worker.get_current_task()
+    # A job mostly waits, so it gives up its place among the worker's threads.
+    distributed.secede()  # type: ignore[no-untyped-call]
+    batch = worker.plugins[plugin]
+    assert isinstance(batch, BatchPlugin)
+    return run_sync(batch.answer(key, job))
+
+
+class ClusterDrafter:
+    """The driver's end."""
+
+    def __init__(self, client: AsyncClient, plugin: str, recipe: Recipe) -> None:
+        self.max_in_flight = recipe.max_in_flight
+        self._client = client
+        self._plugin = plugin
+        self._max_tokens = recipe.max_tokens
+        self._spent_by: dict[str, Usage] = {}
+
+    @property
+    def spent(self) -> Usage:
+        return reduce(add_usage, self._spent_by.values(), no_usage())
+
+    async def draft(self, job: DraftJob) -> RunState:
+        # A worker that joins late brings a fresh share of the budget, so the sum is checked as well.
+        if self._max_tokens and tokens(self.spent) >= self._max_tokens:
+            raise SharedBudgetError(f"the budget of {self._max_tokens:,} tokens is spent")
+        try:
+            answer = await self._ask(job)
+        except distributed.KilledWorker:
+            return aborted(GraphwrightError("every worker that took this job died"))
+        except (concurrent.futures.CancelledError, OSError) as error:
+            raise GraphwrightError("lost the Dask scheduler; run the batch again to resume") from error
+        except Exception as error:
+            return aborted(error)
+        self._spent_by[answer.worker] = max(answer.spent, self._spent_by.get(answer.worker, no_usage()), key=tokens)
+        if isinstance(answer.outcome, SharedBudgetError):
+            raise SharedBudgetError(f"a worker has spent its share of the budget of {self._max_tokens:,} tokens")
+        if isinstance(answer.outcome, GraphwrightError):
+            raise type(answer.outcome)(f"on a worker: {answer.outcome}")
+        return answer.outcome
+
+    async def _ask(self, job: DraftJob) -> Answer:
+        if self._client.status != "running":
+            raise ConnectionError(self._client.status)
+        future = self._client.submit(partial(draft_on_worker, self._plugin, job), key=f"graphwright-{uuid.uuid4().hex}")
+        try:
+            answer: Answer = await future
+            return answer
+        finally:
+            future.release()
+
+
+@asynccontextmanager
+async def cluster_drafter(
+    address: str, recipe: Recipe, model: str | None, workspace: Workspace, notify: Callable[[str], None]
+) -> AsyncIterator[Drafter]:
+    # Named after the folder, so that a resumed batch replaces the plugin that a killed one left behind.
+    plugin = "graphwright-" + digest(repr((socket.gethostname(), workspace.root)).encode())[:16]
+    try:
+        client = await distributed.Client(address, asynchronous=True, set_as_default=False, timeout=_CONNECT_SECONDS)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError, TypeError) as error:
+        raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+    try:
+        workers = await _count_workers(client, address, notify)
+        notify(f"Running on {workers} Dask worker{'s' * (workers > 1)} at {address}.")
+        share = replace(
+            recipe,
+            max_in_flight=max(1, recipe.max_in_flight // workers),
+            max_tokens=recipe.max_tokens and max(1, recipe.max_tokens // workers),
+        )
+        try:
+            await client.register_plugin(BatchPlugin(share, model), name=plugin)
+        except ImportError as error:
+            raise UsageError(f"the scheduler and every worker need graphwright installed: {error}") from error
+        yield ClusterDrafter(client, plugin, recipe)
+    finally:
+        with suppress(Exception):  # the scheduler may be gone
+            await asyncio.wait_for(client.unregister_worker_plugin(plugin), _CONNECT_SECONDS)
+        await client.close()
+
+
+async def _count_workers(client: AsyncClient, address: str, notify: Callable[[str], None]) -> int:
+    if not await client.nthreads():
+        notify(f"Waiting for a worker: start one with `dask worker {address}`.")
+        try:
+            await client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
+        except TimeoutError:
+            raise UsageError(f"no worker joined {address} in {_FIRST_WORKER_SECONDS} s") from None
+    return max(1, len(await client.nthreads()))

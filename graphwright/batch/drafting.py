@@ -1,0 +1,99 @@
+"""The paid half of a job, up to its verdict. It is the same here and on a cluster's workers."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+from graphwright.batch.results import add_usage, no_usage
+from graphwright.concurrency import in_thread
+from graphwright.errors import GraphwrightError, ModelAccessError, UsageError
+from graphwright.files import Workspace, redact
+from graphwright.graph import drafting_graph
+from graphwright.models import Gateway, SharedBudgetError
+from graphwright.nodes.services import Services
+from graphwright.sandbox import choose_sandbox
+from graphwright.state import DraftJob, RunState, Usage
+
+_log = logging.getLogger(__name__)
+_log.addHandler(logging.NullHandler())
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How every job of a batch is made. It travels to workers, so it never holds a key or a server's address."""
+
+    verify: bool
+    check: str | None
+    sandbox: str
+    guidance: str
+    overwrite: bool
+    max_in_flight: int
+    max_tokens: int | None
+    runs_user_tests: bool
+
+    def services(self, gateway: Gateway, workspace: Workspace) -> Services:
+        sandbox = choose_sandbox(self.sandbox) if self.verify else None
+        if self.verify and sandbox is None and (self.runs_user_tests or self.check):
+            raise UsageError("no sandbox works on this machine, so the batch's tests cannot run: install bubblewrap")
+        return Services(
+            gateway, workspace, sandbox, self.overwrite, self.verify, check=self.check, guidance=self.guidance
+        )
+
+
+class Drafter(Protocol):
+    """Where drafts are made. It raises only what stops the whole batch; a job's own failure is an aborted draft."""
+
+    @property
+    def max_in_flight(self) -> int: ...
+
+    @property
+    def spent(self) -> Usage: ...
+
+    async def draft(self, job: DraftJob) -> RunState: ...
+
+
+class LocalDrafter:
+    """Drafts in this process."""
+
+    def __init__(self, services: Services, gateway: Gateway) -> None:
+        self._graph = drafting_graph(services)
+        self._gateway = gateway
+        self._spent_before = gateway.usage
+
+    @property
+    def max_in_flight(self) -> int:
+        return self._gateway.max_in_flight
+
+    @property
+    def spent(self) -> Usage:
+        return add_usage(self._gateway.usage, self._spent_before, -1)
+
+    async def draft(self, job: DraftJob) -> RunState:
+        try:
+            return await self._graph.ainvoke(job)  # type: ignore[return-value]
+        except (ModelAccessError, SharedBudgetError):
+            raise
+        except Exception as error:
+            return aborted(error)
+
+
+@asynccontextmanager
+async def local_drafter(
+    recipe: Recipe, gateway: Gateway, workspace: Workspace, *, close: bool
+) -> AsyncIterator[Drafter]:
+    try:
+        services = await in_thread(recipe.services, gateway, workspace)
+        await gateway.profile()  # a download or an unreachable server shows before any job starts
+        yield LocalDrafter(services, gateway)
+    finally:
+        if close:
+            await in_thread(gateway.close)
+
+
+def aborted(error: Exception) -> RunState:
+    """The state of a job that an error ended. The other jobs go on."""
+    _log.error("a job was aborted", exc_info=error)
+    reason = str(error) if isinstance(error, GraphwrightError) else f"{type(error).__name__}: {error}"
+    return RunState(status="aborted", errors=[redact(reason)], files_to_write=[], checks=[], usage=no_usage())

@@ -1,0 +1,143 @@
+"""Takes each job from wherever the ledger says it stands to its result. Only this process writes projects."""
+
+import asyncio
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from graphwright.batch.drafting import Drafter, aborted
+from graphwright.batch.jobs import BatchJob
+from graphwright.batch.ledger import Ledger
+from graphwright.batch.results import JobResult, Prices, cost_of, no_usage
+from graphwright.concurrency import gather, in_thread
+from graphwright.errors import GraphwrightError
+from graphwright.files import digest
+from graphwright.graph import deliver
+from graphwright.models import SharedBudgetError
+from graphwright.nodes.services import Services
+from graphwright.state import DraftJob, FileArtifact, RunState
+
+
+class Driver:
+    """One run of a batch over one ledger."""
+
+    def __init__(self, services: Services, ledger: Ledger, prices: Prices | None, retry_failed: bool) -> None:
+        self._services = services
+        self._workspace = services.workspace
+        self._ledger = ledger
+        self._prices = prices
+        self._retry_failed = retry_failed
+        self._paid_now: set[str] = set()
+        self.stopped = ""  # why no more jobs are started
+
+    def unfinished(self, jobs: Sequence[BatchJob]) -> list[BatchJob]:
+        return [job for job in jobs if not self._is_finished(job)]
+
+    async def run(self, jobs: Sequence[BatchJob], drafter: Drafter, on_result: Callable[[JobResult], None]) -> None:
+        # More jobs than calls, so that the model is kept busy while some are checked or written.
+        open_jobs = drafter.max_in_flight * 3 // 2 + 2
+        queue = iter(jobs)
+        await gather(self._work(queue, drafter, on_result) for _ in range(min(open_jobs, len(jobs))))
+
+    def result(self, job: BatchJob) -> JobResult:
+        """The job's result as things stand."""
+        if (result := self._ledger.result(job)) is None:
+            return self._result(job, RunState())
+        resumed = job.name not in self._paid_now
+        result.update({"row": job.row, "resumed": resumed, "cost": cost_of(result["usage"], self._prices)})
+        return result
+
+    def files(self, job: BatchJob) -> list[FileArtifact]:
+        return (self._ledger.draft(job) or RunState()).get("files_to_write", [])
+
+    def _is_finished(self, job: BatchJob) -> bool:
+        result = self._ledger.result(job)
+        if result is None or result["status"] == "aborted" or (result["status"] == "failing" and self._retry_failed):
+            return False
+        return (self._workspace.root / job.name).exists()
+
+    async def _work(self, queue: Iterator[BatchJob], drafter: Drafter, on_result: Callable[[JobResult], None]) -> None:
+        while not self.stopped and (job := next(queue, None)):
+            try:
+                on_result(await self._finish(job, drafter))
+            except SharedBudgetError as error:  # the jobs that need no further call still finish
+                self.stopped = str(error)
+
+    async def _finish(self, job: BatchJob, drafter: Drafter) -> JobResult:
+        began = time.monotonic()
+        drafted, own = await in_thread(self._recall, job)
+        try:
+            on_disk = await in_thread(self._digests, job.name, own)
+        except (GraphwrightError, OSError) as error:
+            return await in_thread(self._record, job, aborted(error))
+        replaces = {path: content for path, content in own if on_disk.get(path) == content}
+        if drafted is None:
+            request = DraftJob(requirement=job.requirement, project=job.name, tests=list(job.tests), replaces=replaces)
+            drafted = await drafter.draft(request | {"journal": str(self._journal(job))})
+            drafted["seconds"] = round(time.monotonic() - began, 2)
+            self._paid_now.add(job.name)
+        await in_thread(self._ledger.store_draft, job, drafted)
+        # The draft may come from another machine or another day: it is held against the folder as this job found it.
+        drafted.update({"project": job.name, "replaces": replaces, "baseline": {**on_disk}})
+        delivery = asyncio.ensure_future(self._deliver(job, drafted))
+        try:
+            return await asyncio.shield(delivery)
+        finally:
+            await asyncio.wait([delivery])  # after Ctrl-C too, so that the results name every project on disk
+
+    async def _deliver(self, job: BatchJob, drafted: RunState) -> JobResult:
+        state = drafted
+        if "started" in drafted:  # else an error ended the graph, and there is nothing to write or log
+            try:
+                state = await deliver(self._services, drafted)
+            except Exception as error:
+                state = aborted(error)
+        return await in_thread(self._record, job, state | {"usage": drafted["usage"], "seconds": drafted["seconds"]})
+
+    def _recall(self, job: BatchJob) -> tuple[RunState | None, set[tuple[str, str]]]:
+        """The draft that is already paid for, if it is still wanted, and the files that this name has had."""
+        drafted = self._ledger.draft(job)
+        if drafted is not None:
+            drafted.pop("run_id", None)  # that run is over
+            is_retried = drafted["status"] == "failing" and self._retry_failed and self._ledger.result(job)
+            if drafted["status"] == "aborted" or is_retried:
+                drafted = None
+        return drafted, self._ledger.outputs(job.name)
+
+    def _digests(self, name: str, own: set[tuple[str, str]]) -> dict[str, str]:
+        """What the project's folder holds now: all that a draft sees, and our own files even if ignored."""
+        digests: dict[str, str] = {}
+        if self._workspace.target(name).exists():
+            for only in (None, {path for path, _ in own}):
+                with self._workspace.draft(name, only) as draft:
+                    digests |= {path: base for path in draft.paths() if (base := draft.base(path))}
+        return digests
+
+    def _journal(self, job: BatchJob) -> Path:
+        return self._ledger.folder / "replies" / digest(f"{job.name}/{job.fingerprint}".encode())[:32]
+
+    def _record(self, job: BatchJob, state: RunState) -> JobResult:
+        shutil.rmtree(self._journal(job), ignore_errors=True)  # a retry must get new replies
+        result = self._result(job, state)
+        self._ledger.store_result(job, result)
+        return result
+
+    def _result(self, job: BatchJob, state: RunState) -> JobResult:
+        usage = state.get("usage", no_usage())
+        is_written = state.get("status", "aborted") != "aborted" and not state.get("kept")
+        return JobResult(
+            name=job.name,
+            row=job.row,
+            requirement=job.requirement,
+            status=state.get("status", "pending"),
+            resumed="status" in state and job.name not in self._paid_now,
+            files=[file["path"] for file in state["files_to_write"]] if is_written else [],
+            checks=state.get("checks", []),
+            errors=state.get("errors", []),
+            usage=usage,
+            cost=cost_of(usage, self._prices),
+            seconds=state.get("seconds", 0),
+            run_id=state.get("run_id", ""),
+            run_command=state.get("run_command", ""),
+        )

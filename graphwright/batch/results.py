@@ -1,0 +1,138 @@
+"""What a batch comes to: a result for each job, and their summary."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Literal, TypedDict
+
+from graphwright.errors import UsageError
+from graphwright.state import EXIT_CODES, Check, Status, Usage
+
+RESULTS_NAME = "results.json"
+REPORT_NAME = "report.html"
+
+JobStatus = Status | Literal["pending"]
+
+MEANINGS: dict[JobStatus, str] = {
+    "verified": "tests ran and passed",
+    "unverified": "written, with no proof",
+    "failing": "a check or a test fails",
+    "aborted": "nothing was written",
+    "pending": "the batch stopped first",
+}
+
+
+class JobResult(TypedDict):
+    """How one job ended. Its folder is the batch's folder and then its name."""
+
+    name: str
+    row: int
+    requirement: str
+    status: JobStatus
+    resumed: bool  # an earlier run paid for it
+    files: list[str]
+    checks: list[Check]
+    errors: list[str]
+    usage: Usage
+    cost: float | None
+    seconds: float
+    run_id: str
+    run_command: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Sent once when the work starts, with no result, and then as each job ends."""
+
+    done: int
+    total: int
+    result: JobResult | None = None
+
+
+@dataclass(frozen=True)
+class Prices:
+    """What a million tokens cost, in any one currency."""
+
+    input: float
+    output: float
+
+    def __post_init__(self) -> None:
+        if not all(0 <= price < float("inf") for price in (self.input, self.output)):
+            raise UsageError("a price must be a number, zero or more")
+
+
+@dataclass(frozen=True)
+class BatchResult:
+    """The summary. The jobs' results stay on disk until `jobs` is called, so its size is fixed."""
+
+    source: str
+    folder: Path
+    counts: dict[JobStatus, int]
+    resumed: int  # jobs that an earlier run paid for
+    usage: Usage  # behind the results, whichever run paid
+    cost: float | None
+    spent: Usage  # by this run
+    spent_cost: float | None
+    seconds: float
+    ended: str
+    stopped: str  # why jobs are left pending
+
+    @property
+    def total(self) -> int:
+        return sum(self.counts.values())
+
+    @property
+    def exit_code(self) -> int:
+        """1 if any job is failing, else 3 if any is aborted or pending, else 0."""
+        if self.counts["failing"]:
+            return EXIT_CODES["failing"]
+        return EXIT_CODES["aborted"] if self.counts["aborted"] or self.counts["pending"] else 0
+
+    @property
+    def results_file(self) -> Path:
+        return self.folder / RESULTS_NAME
+
+    @property
+    def report_file(self) -> Path:
+        return self.folder / REPORT_NAME
+
+    def jobs(self) -> Iterator[JobResult]:
+        """Every job's result, in the order of the input, as the results file now holds them."""
+        with self.results_file.open(encoding="ascii") as lines:
+            for line in islice(lines, 1, self.total + 1):
+                yield json.loads(line.rstrip(",\n"))
+
+
+def add_usage(usage: Usage, more: Usage, times: int = 1) -> Usage:
+    return Usage(
+        calls=usage["calls"] + times * more["calls"],
+        input_tokens=usage["input_tokens"] + times * more["input_tokens"],
+        output_tokens=usage["output_tokens"] + times * more["output_tokens"],
+    )
+
+
+def no_usage() -> Usage:
+    return Usage(calls=0, input_tokens=0, output_tokens=0)
+
+
+def tokens(usage: Usage) -> int:
+    return usage["input_tokens"] + usage["output_tokens"]
+
+
+def cost_of(usage: Usage, prices: Prices | None) -> float | None:
+    if prices is None:
+        return None
+    return round((usage["input_tokens"] * prices.input + usage["output_tokens"] * prices.output) / 1e6, 8)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def money(cost: float) -> str:
+    return f"{cost:,.2f}" if cost >= 1 else f"{cost:.4f}"

@@ -1,0 +1,179 @@
+"""A batch from start to end: read and check the rows, run what is unfinished, publish the results."""
+
+import functools
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import AbstractAsyncContextManager, closing
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any, ParamSpec
+
+from langchain_core.language_models import BaseChatModel
+
+from graphwright.batch import report
+from graphwright.batch.drafting import Drafter, Recipe, local_drafter
+from graphwright.batch.driver import Driver
+from graphwright.batch.jobs import Batch, BatchJob, Source, read_batch
+from graphwright.batch.ledger import Ledger
+from graphwright.batch.results import MEANINGS, BatchResult, Prices, Progress, add_usage, cost_of, no_usage
+from graphwright.concurrency import held, in_thread, run_sync
+from graphwright.errors import GraphwrightError, UsageError
+from graphwright.files import Workspace
+from graphwright.models import Gateway, open_gateway
+from graphwright.nodes.services import Services
+from graphwright.settings import Settings
+from graphwright.state import Usage
+
+Arguments = ParamSpec("Arguments")
+
+
+async def arun_batch(
+    source: Source | Batch,
+    workspace: str | Path = "workspace",
+    *,
+    model: BaseChatModel | Gateway | str | None = None,
+    max_in_flight: int = 16,
+    verify: bool = True,
+    check: str | None = None,
+    sandbox: str = "auto",
+    guidance: str = "",
+    overwrite: bool = False,
+    retry_failed: bool = False,
+    max_tokens: int | None = None,
+    prices: Prices | None = None,
+    scheduler: str | None = None,
+    settings: Settings | None = None,
+    interactive: bool = False,
+    on_progress: Callable[[Progress], None] = lambda _: None,
+    notify: Callable[[str], None] = lambda _: None,
+) -> BatchResult:
+    """Generate each job of `source` into `workspace/<name>/`, skipping those that an earlier call finished.
+
+    source: the path of a batch file, or requirements as strings or as mappings of `requirement`, `name` and `tests`.
+    model, verify, check, sandbox, guidance, overwrite: as for `build_graph`.
+    max_in_flight, max_tokens: the limits on model calls at once, and on the tokens of this call's jobs together.
+    retry_failed: generate `failing` jobs again. `aborted` ones always are.
+    scheduler: the address of a Dask scheduler, whose workers then call the model and run the checks.
+    interactive: as the command line does, use the embedded model where there is no key, and show its download.
+    """
+    began = time.monotonic()
+    batch = source if isinstance(source, Batch) else await in_thread(read_batch, source)
+    _refuse_contradictions(model, verify, check, max_in_flight, max_tokens)
+    for note in batch.notes:
+        notify(note)
+    has_tests = any(job.tests for job in batch.jobs)
+    recipe = Recipe(verify, check, sandbox, guidance, overwrite, max_in_flight, max_tokens, has_tests)
+    folder = Workspace(workspace)
+
+    def open_drafter() -> AbstractAsyncContextManager[Drafter]:
+        if scheduler:
+            return _cluster_drafter(scheduler, recipe, model or (settings and settings.model), folder, notify)
+        gateway = open_gateway(
+            model,
+            settings=settings,
+            embedded_by_default=interactive,
+            progress_bar=interactive,
+            max_in_flight=max_in_flight,
+            max_tokens=max_tokens,
+            stream=False,
+            notify=notify,
+        )
+        return local_drafter(recipe, gateway, folder, close=gateway is not model)
+
+    async with held(lambda: closing(_open_ledger(folder))) as ledger:
+        driver = Driver(Services(None, folder, None, overwrite), ledger, prices, retry_failed)
+
+        def publish(spent: Usage) -> BatchResult:
+            summary = _summary(batch, folder.root, driver, spent, prices, time.monotonic() - began)
+            report.publish(
+                summary, lambda: map(driver.result, batch.jobs), map(driver.files, batch.jobs), ledger.folder
+            )
+            return summary
+
+        if not (jobs := await in_thread(driver.unfinished, batch.jobs)):
+            on_progress(Progress(len(batch.jobs), len(batch.jobs)))
+            return await in_thread(publish, no_usage())
+        async with open_drafter() as drafter:
+            try:
+                await _run(driver, jobs, drafter, len(batch.jobs), on_progress)
+            finally:
+                summary = await in_thread(publish, drafter.spent)
+        return summary
+
+
+def _blocking(
+    function: Callable[Arguments, Coroutine[Any, Any, BatchResult]],
+) -> Callable[Arguments, BatchResult]:
+    @functools.wraps(function, assigned=("__doc__", "__annotations__"))
+    def run_batch(*args: Arguments.args, **kwargs: Arguments.kwargs) -> BatchResult:
+        return run_sync(function(*args, **kwargs))
+
+    return run_batch
+
+
+run_batch = _blocking(arun_batch)
+
+
+async def _run(
+    driver: Driver, jobs: Sequence[BatchJob], drafter: Drafter, total: int, on_progress: Callable[[Progress], None]
+) -> None:
+    done = count(total - len(jobs))
+    on_progress(Progress(next(done), total))
+    try:
+        await driver.run(jobs, drafter, lambda result: on_progress(Progress(next(done), total, result)))
+    except BaseException as error:
+        driver.stopped = str(error) if isinstance(error, GraphwrightError) else "it was interrupted"
+        raise
+
+
+def _refuse_contradictions(model: object, verify: bool, check: str | None, in_flight: int, tokens: int | None) -> None:
+    if check and not verify:
+        raise UsageError("a check command cannot run with verification off")
+    if in_flight < 1 or (tokens is not None and tokens < 1):
+        raise UsageError("max_in_flight and max_tokens must be at least 1")
+    if tokens and isinstance(model, Gateway):
+        raise UsageError("a Gateway keeps its own limits: give max_tokens to open_gateway")
+
+
+def _open_ledger(workspace: Workspace) -> Ledger:
+    report.refuse_foreign_files(workspace.root)
+    workspace.prepare()
+    return Ledger(workspace.history_folder / "batch")
+
+
+def _cluster_drafter(
+    address: str, recipe: Recipe, model: object, workspace: Workspace, notify: Callable[[str], None]
+) -> AbstractAsyncContextManager[Drafter]:
+    if not isinstance(model, str | None):
+        raise UsageError("on a cluster the model must be a name: a model object would carry its key to the workers")
+    try:
+        from graphwright.batch.cluster import cluster_drafter
+    except ModuleNotFoundError as error:
+        raise UsageError(
+            f"a scheduler needs graphwright's `dask` extra, or `pip install distributed` ({error})"
+        ) from error
+    return cluster_drafter(address, recipe, model, workspace, notify)
+
+
+def _summary(
+    batch: Batch, folder: Path, driver: Driver, spent: Usage, prices: Prices | None, seconds: float
+) -> BatchResult:
+    counts, resumed, usage = dict.fromkeys(MEANINGS, 0), 0, no_usage()
+    for result in map(driver.result, batch.jobs):
+        counts[result["status"]] += 1
+        resumed += result["resumed"]
+        usage = add_usage(usage, result["usage"])
+    return BatchResult(
+        source=batch.source,
+        folder=folder,
+        counts=counts,
+        resumed=resumed,
+        usage=usage,
+        cost=cost_of(usage, prices),
+        spent=spent,
+        spent_cost=cost_of(spent, prices),
+        seconds=round(seconds, 2),
+        ended=datetime.now().astimezone().isoformat(" ", "seconds"),
+        stopped=driver.stopped,
+    )

@@ -1,0 +1,96 @@
+"""`graphwright batch`: many requirements, each into a folder of its own."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from graphwright.cli.options import DebugOption, JsonOption, ModelOption, SandboxOption, WorkspaceOption, home
+from graphwright.cli.terminal import say
+from graphwright.errors import UsageError
+
+
+def batch(
+    context: typer.Context,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="JSON Lines, JSON, CSV, TSV, xlsx or text; - is stdin.")],
+    workspace: WorkspaceOption = None,
+    jobs: Annotated[int, typer.Option("--jobs", "-j", min=1, metavar="N", help="Model calls in flight, at most.")] = 16,
+    no_verify: Annotated[bool, typer.Option("--no-verify", help="Write the projects without checking them.")] = False,
+    check: Annotated[
+        str | None, typer.Option("--check", metavar="CMD", help="A command that must pass in each project.")
+    ] = None,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Generate failing jobs again.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace files that you wrote or edited, too.")
+    ] = False,
+    max_tokens: Annotated[
+        int | None, typer.Option("--max-tokens", min=1, metavar="N", help="Stop once this run has used N tokens.")
+    ] = None,
+    prices: Annotated[
+        tuple[float, float] | None,
+        typer.Option("--prices", metavar="IN OUT", help="Show costs, given the prices of a million tokens."),
+    ] = None,
+    skill: Annotated[
+        str | None, typer.Option("--skill", metavar="NAME", help="A skill for every job to follow.")
+    ] = None,
+    skills: Annotated[
+        list[Path] | None, typer.Option("--skills", metavar="DIR", help="Another folder to find skills in.")
+    ] = None,
+    sheet: Annotated[str | None, typer.Option("--sheet", metavar="NAME", help="The workbook's sheet to read.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run the jobs on this Dask cluster.")
+    ] = None,
+    sandbox: SandboxOption = "auto",
+    model: ModelOption = None,
+    as_json: JsonOption = False,
+    debug: DebugOption = False,
+) -> None:
+    """Generate a project for each requirement in FILE. Run it again to resume."""
+    import asyncio
+    import logging
+
+    from graphwright.batch import Prices, arun_batch, read_batch
+    from graphwright.cli.batch_view import progress_display, show_results_file, show_summary
+    from graphwright.settings import load_settings
+
+    if debug:
+        logging.getLogger("graphwright").addHandler(logging.StreamHandler())
+    folder = workspace or home(context) / "workspace"
+    if skills and not skill:
+        raise UsageError("--skills only says where to look; name the skill with --skill")
+    requested = read_batch(file, sheet)
+    guidance = ""
+    if skill:
+        from graphwright.agent.skills import skill_guidance
+
+        guidance = skill_guidance(skill, folder, skills or [])
+    with progress_display() as display:
+        work = arun_batch(
+            requested,
+            folder,
+            model=model,
+            max_in_flight=jobs,
+            verify=not no_verify,
+            check=check,
+            sandbox=sandbox,
+            guidance=guidance,
+            overwrite=overwrite,
+            retry_failed=retry_failed,
+            max_tokens=max_tokens,
+            prices=Prices(*prices) if prices else None,
+            scheduler=scheduler,
+            settings=load_settings(home(context), model),
+            interactive=True,
+            on_progress=display.update,
+            notify=say,
+        )
+        try:
+            result = asyncio.run(work)
+        except KeyboardInterrupt:
+            say("Interrupted. Run the same command again to resume.")
+            raise
+    if as_json:
+        show_results_file(result)
+    else:
+        show_summary(result)
+    raise typer.Exit(result.exit_code)

@@ -1,0 +1,107 @@
+"""A batch as the terminal shows it: progress on stderr, then the summary on stdout."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+from rich import progress as bars
+from rich.console import Console
+
+from graphwright.batch.results import MEANINGS, BatchResult, JobResult, Progress, duration, money
+from graphwright.cli.terminal import say, show
+from graphwright.state import Usage
+
+_TROUBLED_SHOWN = 10
+
+
+class Display:
+    """A bar at a terminal; elsewhere a line for each job."""
+
+    def __init__(self) -> None:
+        self.bar = bars.Progress(
+            bars.SpinnerColumn(),
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            bars.TimeElapsedColumn(),
+            bars.TextColumn("{task.description}"),
+            console=Console(stderr=True),
+            transient=True,
+            refresh_per_second=4,
+        )
+        self._began, self._done_before, self._failures = 0.0, 0, 0
+
+    def update(self, progress: Progress) -> None:
+        result, at_terminal = progress.result, self.bar.console.is_interactive
+        if result is None:
+            self._start(progress)
+            return
+        failed = result["status"] in {"failing", "aborted"}
+        self._failures += failed
+        left = (time.monotonic() - self._began) / (progress.done - self._done_before) * (progress.total - progress.done)
+        if failed or not at_terminal:
+            eta = f" (ETA {duration(left)})" if left and not at_terminal else ""
+            say(f"[{progress.done}/{progress.total}] {_line(result)}{eta}")
+        if at_terminal:
+            note = f"ETA {duration(left)}" + (f", [red]{self._failures} failing or aborted" if self._failures else "")
+            self.bar.update(self.bar.task_ids[0], completed=progress.done, description=note)
+
+    def _start(self, progress: Progress) -> None:
+        self._began, self._done_before = time.monotonic(), progress.done
+        if progress.done:
+            say(f"Resuming: {progress.done:,} of {progress.total:,} already finished.")
+        if self.bar.console.is_interactive:
+            self.bar.add_task("ETA unknown", total=progress.total, completed=progress.done)
+            self.bar.start()
+
+
+@contextmanager
+def progress_display() -> Iterator[Display]:
+    display = Display()
+    try:
+        yield display
+    finally:
+        if display.bar.live.is_started:
+            display.bar.stop()
+
+
+def show_results_file(result: BatchResult) -> None:
+    with result.results_file.open(encoding="ascii") as lines:
+        for line in lines:
+            typer.echo(line, nl=False)
+
+
+def show_summary(result: BatchResult) -> None:
+    show(f"{'Status':<10} {'Jobs':>7}")
+    for status, count in result.counts.items():
+        if count:
+            show(f"{status:<10} {count:>7,}  {MEANINGS[status]}")
+    show("")
+    troubled = (job for job in result.jobs() if job["status"] in {"failing", "aborted"})
+    for index, job in enumerate(troubled):
+        if index == _TROUBLED_SHOWN:
+            show(f"and {result.counts['failing'] + result.counts['aborted'] - index:,} more in the report")
+            break
+        show(f"row {job['row']}: {_line(job)}")
+    if result.counts["failing"] or result.counts["aborted"]:
+        show("Run it again to retry aborted jobs; add --retry-failed for failing ones.\n")
+    if result.stopped:
+        show(f"Stopped: {result.stopped}. Run it again to go on.\n")
+    show(f"This run   {duration(result.seconds)}, {_spending(result.spent, result.spent_cost)}")
+    if result.resumed:
+        show(f"All jobs   {_spending(result.usage, result.cost)}")
+    show(f"Results    {result.results_file}")
+    show(f"Report     {result.report_file}")
+
+
+def _line(result: JobResult) -> str:
+    line = f"{result['status']} {result['name']}"
+    if result["status"] in {"failing", "aborted"} and result["errors"]:
+        reason = " ".join(result["errors"][0].split())
+        line += f": {reason[:200]}" + ("..." if len(reason) > 200 else "")
+    return line
+
+
+def _spending(usage: Usage, cost: float | None) -> str:
+    text = f"{usage['calls']:,} model calls, {usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out"
+    return text if cost is None else f"{text}, cost {money(cost)}"

@@ -1,0 +1,72 @@
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+from graphwright.batch import run_batch
+from graphwright.settings import Settings
+from tests.batch.support import TESTS, named, serve_project, statuses, wait_until, word_of
+from tests.mock_server import STALL, MockServer
+
+distributed = pytest.importorskip("distributed")
+
+
+@contextmanager
+def worker(address, folder, server, key):
+    """A worker process with a folder and a key of its own."""
+    folder.mkdir()
+    (folder / ".env").write_text(f"OPENAI_API_KEY={key}\nOPENAI_BASE_URL={server.url}\n")
+    options = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--no-nanny"]
+    line = [sys.executable, "-m", "dask", "worker", address, *options, "--nthreads", "1", "--local-directory", folder]
+    with subprocess.Popen(line, cwd=folder, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def test_a_batch_outlives_a_killed_worker(tmp_path, ws):
+    words = [f"w{number}" for number in range(12)]
+    (tmp_path / "suite").mkdir()
+    (tmp_path / "suite/test_word.py").write_text(TESTS.format("w0"))
+    rows = named(*words)
+    rows[0]["tests"] = tmp_path / "suite"
+    workers, doomed_calls = {}, []
+
+    def respond(body):
+        with server.lock:
+            index = next(n for n, request in enumerate(server.requests) if request is body)
+        if server.headers[index]["authorization"].endswith("doomed"):
+            doomed_calls.append(word_of(body))
+            workers["doomed"].kill()
+            return STALL
+        wait_until(lambda: doomed_calls)
+        return serve_project(body)
+
+    with ExitStack() as stack:
+        server = stack.enter_context(MockServer(respond))
+        cluster = stack.enter_context(
+            distributed.LocalCluster(
+                n_workers=0,
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            )
+        )
+        for name in ("doomed", "steady"):
+            workers[name] = stack.enter_context(
+                worker(cluster.scheduler_address, tmp_path / name, server, f"sk-{name}")
+            )
+        wait_until(lambda: len(cluster.scheduler.workers) == 2)
+        options = {"scheduler": cluster.scheduler_address, "settings": Settings("mock", "sk-driver"), "sandbox": "none"}
+        result = run_batch(rows, ws, **options)
+        assert statuses(result) == dict.fromkeys(words, "unverified") | {"w0": "verified"}
+        assert (result.spent["calls"], workers["doomed"].wait()) == (12, -9)
+
+        rows[1]["requirement"] = "make other"
+        assert run_batch(rows, ws, **options).spent["calls"] == 1
+    assert {headers["authorization"] for headers in server.headers} == {"Bearer sk-doomed", "Bearer sk-steady"}
+    assert {path.name for path in (ws / "w1").iterdir()} == {"app.py", "other.txt"}
+    assert (ws / "w0/tests/test_word.py").exists()
+    assert not list((tmp_path / "steady").rglob("app.py"))
