@@ -17,7 +17,7 @@ from graphwright.errors import ConflictError, UsageError
 if TYPE_CHECKING:
     from graphwright.files import RunRecord, Workspace
 
-RunArgument = Annotated[str | None, typer.Argument(metavar="[RUN]", help="A run's id, or its start or end.")]
+RunArgument = Annotated[str | None, typer.Argument(metavar="RUN", help="A run's id, or its start or end.")]
 UnusedModel = Annotated[str | None, typer.Option("--model", hidden=True)]
 
 
@@ -136,7 +136,7 @@ def _files(record: "RunRecord") -> str:
 def _line(record: "RunRecord") -> str:
     summary = " ".join(f"{record.project}{': ' * bool(record.project)}{record.summary}".split())
     summary = summary if len(summary) <= 70 else f"{summary[:67]}..."
-    return f"{record.id}  {record.command:<5}  {record.status:<10}  {_files(record):<11}  {summary}"
+    return f"{record.id}  {record.command:<5}  {record.status:<10}  {_files(record):<14}  {summary}"
 
 
 def _show_run(place: "Workspace", record: "RunRecord", as_json: bool) -> None:
