@@ -4,7 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from graphwright.agent.graph import build_agent as build_agent
+    from graphwright.batch import arun_batch as arun_batch
+    from graphwright.batch import run_batch as run_batch
     from graphwright.errors import GraphwrightError as GraphwrightError
+    from graphwright.fix.graph import build_fix_graph as build_fix_graph
     from graphwright.graph import build_graph as build_graph
     from graphwright.state import FileArtifact as FileArtifact
     from graphwright.state import ToolState as ToolState
@@ -14,11 +18,11 @@ _EXPORTS = {
     "FileArtifact": "state",
     "GraphwrightError": "errors",
     "ToolState": "state",
-    "build_agent": "agent",
-    "build_fix_graph": "fix",
+    "arun_batch": "batch",
+    "build_agent": "agent.graph",
+    "build_fix_graph": "fix.graph",
     "build_graph": "graph",
     "run_batch": "batch",
-    "arun_batch": "batch",
 }
 __all__ = list(_EXPORTS)
 
