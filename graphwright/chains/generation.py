@@ -12,12 +12,12 @@ from graphwright.checks.source import Files
 from graphwright.checks.spec import Spec
 from graphwright.errors import LimitError, UsageError
 from graphwright.events import Event
-from graphwright.models import Gateway, Profile
+from graphwright.models import Gateway, Profile, Session
 from graphwright.state import FileArtifact
 
 
-def writer_for(profile: Profile) -> type[Writer]:
-    return SamplingWriter if profile.small else PlanningWriter
+def writer_for(session: Session, profile: Profile, spec: Spec, report: Callable[[Event], None]) -> Writer:
+    return (SamplingWriter if profile.small else PlanningWriter)(session, profile, spec, report)
 
 
 def checked_requirement(requirement: object) -> str:
@@ -43,7 +43,7 @@ async def generate(
 ) -> list[FileArtifact]:
     """A project's files, neither checked nor written."""
     spec = Spec(checked_requirement(requirement))
-    writer = writer_for(await gateway.profile())(gateway.session(), spec, report)
+    writer = writer_for(gateway.session(), await gateway.profile(), spec, report)
     plan = await writer.plan()
     await writer.write(plan.files, {})
     return as_artifacts(complete(plan.finished or writer.written, replace(spec, scaffold=not plan.finished)))

@@ -1,3 +1,196 @@
-from graphwright.chains.planning_writer import PlanningWriter
+"""For a model of 3B parameters or fewer: short prompts, and fresh samples in place of repairs.
 
-SamplingWriter = PlanningWriter
+Such a model cannot plan, and gains nothing from reading an error. But one sample in a few is right, and the checks
+can tell which. So the files come from the requirement, and only the function at fault is drawn again.
+"""
+
+import ast
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from graphwright.chains import small_openings
+from graphwright.chains.named_files import named_files
+from graphwright.chains.planning_writer import PlanningWriter
+from graphwright.chains.plans import Plan
+from graphwright.chains.replies import UnusableReply
+from graphwright.chains.small_openings import Opening
+from graphwright.chains.writer import Failure, messages, prompt, read_files
+from graphwright.checks import verdict
+from graphwright.checks.derived import dependencies
+from graphwright.checks.entry import find_entry
+from graphwright.checks.source import Files, parse, syntax_error
+from graphwright.checks.tampering import is_source, is_test_file
+from graphwright.models import Request
+from graphwright.sandbox import clip
+from graphwright.state import Check, PlannedFile
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+_ROLE = "You are an expert programmer."
+_OTHER_LANGUAGE = re.compile(
+    r"(?i:\b(?:javascript|typescript|node\.?js|golang|rust|java|ruby|php|bash|html)\b|c\+\+)|\bin (?:Go|C)\b"
+)
+_OUTPUT_TOKENS_EACH_FILE = 1100
+_TEMPERATURE = 0.8
+_TRIES = 3
+
+
+class SamplingWriter(PlanningWriter):
+    repairs = 12
+    drops_details = True
+
+    async def plan(self) -> Plan:
+        text = self.spec.requirement
+        packages = [f"{name}/__main__.py" for name in re.findall(r"(?a)python3? -m (?!pytest|pip)(\w+)\b", text)]
+        tested = [f"{module}.py" for _, module in dependencies(self.spec.user_tests, self.spec).unmet]
+        paths = list(dict.fromkeys([*named_files(text), *packages])) or list(dict.fromkeys(tested))
+        if not paths and _OTHER_LANGUAGE.search(text):
+            return await super().plan()
+        # A file is written after those that it may import, so the one that starts the project comes last.
+        paths.sort(
+            key=lambda path: bool(re.search(r"(^|/)(__main__|main|app|cli)\.\w+$", path) or f"python {path}" in text)
+        )
+        paths = paths or ["main.py"]
+        if any(map(is_source, paths)) and not any(map(is_test_file, [*paths, *self.spec.user_tests])):
+            paths.append(f"tests/test_{PurePosixPath(paths[-1]).parts[0].removesuffix('.py').replace('-', '_')}.py")
+        return Plan([PlannedFile(path=path, purpose="", signatures=[]) for path in paths])
+
+    async def write(self, plan: Sequence[PlannedFile], current: Files) -> None:
+        for path in sorted(self.to_ask(plan), key=is_test_file):
+            self.announce(path, "generating")
+            if path.endswith(".py") and is_test_file(path):
+                with suppress(UnusableReply):  # the project stands without them, unverified
+                    self.written |= await self._tests(path)
+            else:
+                self.written |= await self._first_usable(plan, path, current.get(path, ""))
+            self.announce(path, "generated")
+
+    async def repair(self, failure: Failure) -> dict[str, str] | None:
+        suspects = [path for path in failure.suspects() if not is_test_file(path) and not path.endswith(".txt")]
+        if not suspects:
+            return None
+        places = _functions_at_fault(failure, suspects)
+        # Some faults lie outside any function, so every third sample is of a whole file.
+        if places and failure.attempt % 3 and self.profile.prefill:
+            path, function = places[(failure.attempt - 1 - failure.attempt // 3) % len(places)]
+            opening = small_openings.for_function(failure.files[path], function)
+        else:
+            is_named = any(finding["path"] for check in failure.checks for finding in check["findings"])
+            path = suspects[0 if is_named else failure.attempt % len(suspects)]
+            opening = self._opening(failure.plan, path)
+        self.announce(path, "repairing")
+        return await self._sample(
+            self._question(failure.plan, failure.files, path), path, opening, failure.attempt * _TRIES
+        )
+
+    def prefers(self, checks: Sequence[Check], best: Sequence[Check]) -> bool:
+        """The first sample is the likeliest one, so a tie keeps it, unless it crashes where the other does not."""
+        return (verdict.score(checks), -_crashes(checks)) > (verdict.score(best), -_crashes(best))
+
+    def reason_to_stop(self, attempts: int, checks: Sequence[Check]) -> str:
+        budget = _OUTPUT_TOKENS_EACH_FILE * min(2, max(1, len(named_files(self.spec.requirement))))
+        if self.session.usage["output_tokens"] >= budget:
+            return f"the {budget:,} tokens for samples are spent"
+        only_its_own = [check["name"] for check in verdict.to_repair(checks)] == [verdict.MODEL_TESTS]
+        if only_its_own and attempts >= (6 if _crashes(checks) else 3):  # its tests are wrong as often as its code
+            return "other samples did no better"
+        return super().reason_to_stop(attempts, checks)
+
+    def _opening(self, plan: Sequence[PlannedFile], path: str) -> Opening:
+        sources = [file["path"] for file in plan if is_source(file["path"])]
+        return small_openings.for_source(self.spec.requirement, path, is_entry=sources[-1:] == [path])
+
+    def _question(self, plan: Sequence[PlannedFile], files: Files, path: str, current: str = "") -> str:
+        order = [file["path"] for file in plan]
+        earlier = {
+            name: clip(files[name], 1500)
+            for name in order[: order.index(path) if path in order else 0]
+            if name in files
+        }
+        tests = clip("\n".join(self.spec.user_tests.values()), 800)
+        return prompt("small_file", spec=self.spec, path=path, earlier=earlier, tests=tests, current=current)
+
+    async def _first_usable(self, plan: Sequence[PlannedFile], path: str, current: str) -> dict[str, str]:
+        question, opening = self._question(plan, self.written, path, current), self._opening(plan, path)
+        for number in range(_TRIES - 1):
+            try:
+                return await self._sample(question, path, opening, number)
+            except UnusableReply:
+                continue
+        return await self._sample(question, path, opening, _TRIES - 1)
+
+    async def _sample(self, question: str, path: str, opening: Opening, number: int) -> dict[str, str]:
+        text = await self._continue(question, path, opening, number)
+        return read_files(f"{text.rstrip()}\n{opening.closing}", path, {})
+
+    async def _continue(self, question: str, path: str, opening: Opening, number: int) -> str:
+        suffix = PurePosixPath(path).suffix
+        prefill = f"```{'python' if suffix == '.py' else suffix[1:]}\n{opening.text}"
+        temperature = _TEMPERATURE if number else 0
+        request = Request(
+            messages(_ROLE, question),
+            opening.tokens,
+            prefill=prefill,
+            stop=opening.stop,
+            temperature=temperature,
+            sample=number,
+        )
+        reply = await self.session.ask(request)
+        if not reply.complete:
+            raise UnusableReply(f"the reply for {path} was cut off before its end")
+        return reply.text
+
+    async def _tests(self, path: str) -> dict[str, str]:
+        """Tests written one at a time from the requirement alone. One that is cut off or asserts nothing is dropped."""
+        entry = find_entry(self.written)
+        question = prompt("small_tests", spec=self.spec)
+        if entry is None or not self.profile.prefill:
+            return await self._sample(question, path, Opening(), 0)
+        content, openings = small_openings.for_tests(self.spec.requirement, self.written, entry)
+        bodies: set[str] = set()
+        for opening in openings:
+            start = replace(opening, text=f"{content}\n\n{opening.text}")
+            try:
+                text = await self._continue(question, path, start, 0)
+            except UnusableReply:
+                continue
+            longer = text.partition("\n")[2].rstrip() + "\n"
+            body = longer[len(content) :].strip().partition("\n")[2]
+            if body not in bodies and re.search(r"assert |raises\(", body) and not syntax_error(longer):
+                content = longer
+                bodies.add(body)
+        return {path: content} if bodies else {}
+
+
+def _crashes(checks: Sequence[Check]) -> int:
+    """Failures raised in the project's own code, which say more than a wrong expected value does."""
+    return sum(
+        bool(each["path"]) for check in checks if check["name"] == verdict.MODEL_TESTS for each in check["findings"]
+    )
+
+
+def _functions_at_fault(failure: Failure, suspects: list[str]) -> list[tuple[str, Function]]:
+    """For each finding, the innermost function of its traceback, or else those that it calls by name or by route."""
+    functions = [
+        (path, node)
+        for path in suspects
+        for parent in parse(failure.files[path]).body
+        for node in (parent.body if isinstance(parent, ast.ClassDef) else [parent])
+        if isinstance(node, Function) and node.body[0].lineno > node.lineno
+    ]
+    places = []
+    for finding in (finding for check in failure.checks for finding in check["findings"]):
+        message = finding["message"]
+        numbers = re.findall(rf"(?:^line |{re.escape(finding['path'])}:)(\d+)", message) if finding["path"] else []
+        line = int(numbers[-1]) if numbers else 0
+        inside = [(p, f) for p, f in functions if p == finding["path"] and f.lineno <= line <= (f.end_lineno or 0)]
+        places += inside if line else [(path, each) for path, each in functions if _is_mentioned(each, message)]
+    return list(dict.fromkeys(places))
+
+
+def _is_mentioned(function: Function, message: str) -> bool:
+    routes = re.findall(r"""["'](/[\w-]+)""", " ".join(map(ast.unparse, function.decorator_list)))
+    return bool(re.search(rf"\b{function.name}\(", message)) or any(route in message for route in routes)

@@ -16,7 +16,7 @@ from graphwright.checks.spec import Spec
 from graphwright.checks.tampering import is_source, is_test_config, is_test_file
 from graphwright.checks.verdict import score, status_of
 from graphwright.events import Event, FileEvent
-from graphwright.models import Session
+from graphwright.models import Profile, Session
 from graphwright.state import Check, PlannedFile
 
 
@@ -48,8 +48,9 @@ class Writer(ABC):
     repairs: ClassVar[int]  # how many attempts may follow the first
     drops_details: ClassVar[bool] = False  # whether to look for the requirement's names and texts in the code
 
-    def __init__(self, session: Session, spec: Spec, report: Callable[[Event], None]) -> None:
+    def __init__(self, session: Session, profile: Profile, spec: Spec, report: Callable[[Event], None]) -> None:
         self.session = session
+        self.profile = profile
         self.spec = spec
         self.report = report
         self.written: dict[str, str] = {}  # filled as bodies arrive, so that a failure loses none of them

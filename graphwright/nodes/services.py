@@ -56,7 +56,7 @@ class Services:
             raise UsageError("no model was given")
         journal = Path(state["journal"]) if state.get("journal") else None
         session = self.gateway.session(state["usage"], limits.RUN_TOKENS, journal)
-        return writer_for(await self.gateway.profile())(session, self.spec(state), emit)
+        return writer_for(session, await self.gateway.profile(), self.spec(state), emit)
 
     @asynccontextmanager
     async def keeping_work(self, state: RunState) -> AsyncIterator[None]:
