@@ -38,6 +38,7 @@ async def attempt(tool: Contender, requirement: str, folder: Path, app: ASGIApp,
     project.mkdir(parents=True)
     if tool.requirement_file:
         (project / tool.requirement_file).write_text(requirement, encoding="utf-8")
+    task_sets.write_files(project, tool.given_files)
     command = tool.arguments(requirement=requirement, folder=str(project), model=model)
     async with contextlib.AsyncExitStack() as stack:
         if tool.isolated:
@@ -51,7 +52,8 @@ async def attempt(tool: Contender, requirement: str, folder: Path, app: ASGIApp,
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(process.communicate(tool.stdin.encode()), limit)
         exit_code, seconds = process.returncode, time.perf_counter() - started
-    return Attempt(project, (folder / "stdout.txt").read_text("utf-8", "replace"), exit_code, seconds)
+    stdout = (folder / "stdout.txt").read_text("utf-8", "replace")
+    return Attempt(project / tool.subfolder, stdout, exit_code, seconds)
 
 
 def _settings(url: str, model: str) -> dict[str, str]:

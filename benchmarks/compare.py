@@ -41,7 +41,8 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 
 def claimed_status(stdout: str) -> str:
     try:
-        return str(json.loads(stdout)["status"])
+        report = json.loads(stdout)
+        return str(report.get("jobs", [report])[0]["status"])  # a batch's report holds its jobs
     except (ValueError, KeyError):
         return "no report"
 
@@ -56,6 +57,8 @@ async def measure(
     if relay.fault:
         raise ModelAccessError(f"the server failed, so {tool.name} on {task.id} is not recorded: {relay.fault!r}")
     (folder / "calls.json").write_text(json.dumps([asdict(call) for call in relay.calls], indent=2), encoding="utf-8")
+    if refusals := [call.refusal for call in relay.calls if call.refusal]:
+        print(f"note: the server refused {len(refusals)} calls of {tool.name}: {refusals[0][:200]!r}", flush=True)
     verdict = await score(task, run.project)
     return Result(
         tool=tool.name,
@@ -73,7 +76,7 @@ async def measure(
 
 
 def describe(result: Result) -> str:
-    notes = [result.status, result.timed_out and "out of time", result.reason and repr(result.reason[:120])]
+    notes = [result.status, "out of time" if result.timed_out else "", result.reason and repr(result.reason[:120])]
     cost = f"{result.calls} calls, {result.output_tokens} tokens, {result.seconds:.0f} s"
     return (
         f"{'pass' if result.works else 'FAIL'} {result.tool} {result.task}: {', '.join(filter(None, [cost, *notes]))}"

@@ -20,6 +20,8 @@ class Contender:
     variables: Mapping[str, str] = field(default_factory=dict)
     stdin: str = ""
     requirement_file: str = ""  # for a tool that reads the requirement from its folder
+    given_files: Mapping[str, str] = field(default_factory=dict)  # what its folder holds at the start
+    subfolder: str = ""  # where in its folder it puts the project
     isolated: bool = True  # no network but loopback, and a home of its own
     reports_status: bool = False
 
@@ -28,10 +30,12 @@ class Contender:
         return [placeholder.sub(lambda match: values[match[1]], word) for word in self.command]
 
 
+PROGRAM = (sys.executable, "-P", "-m", "graphwright")  # -P: a generated module must not shadow an import
+
 # Not isolated: it has its own sandbox, and installs a project's packages from the index.
 GRAPHWRIGHT = Contender(
     "graphwright",
-    (sys.executable, "-m", "graphwright", "new", "{requirement}", "-w", "{folder}", "--json", "--model", "{model}"),
+    (*PROGRAM, "new", "{requirement}", "-w", "{folder}", "--json", "--model", "{model}"),
     isolated=False,
     reports_status=True,
 )

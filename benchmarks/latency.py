@@ -13,7 +13,6 @@ import argparse
 import asyncio
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -24,7 +23,7 @@ from pathlib import Path
 from benchmarks import task_sets
 from benchmarks.attempt import attempt
 from benchmarks.compare import claimed_status
-from benchmarks.contenders import GRAPHWRIGHT, ONE_SHOT, Contender
+from benchmarks.contenders import GRAPHWRIGHT, ONE_SHOT, PROGRAM, Contender
 from benchmarks.paced_server import INSTANT, MODEL, PACED, PacedServer
 from benchmarks.replay import Replay
 from benchmarks.results import table
@@ -41,6 +40,7 @@ class Timing:
     seconds: float
     output_tokens: int
     project: Path
+    stdout: str
 
 
 async def timed(tool: Contender, task: Task, server: PacedServer, scratch: Path) -> Timing:
@@ -52,7 +52,7 @@ async def timed(tool: Contender, task: Task, server: PacedServer, scratch: Path)
         problems.append(f"status {status}: {(folder / 'stderr.txt').read_text()[-1000:]}")
     if any(problems):
         raise GraphwrightError(f"{tool.name} on {task.id}: {'; '.join(filter(None, problems))}")
-    return Timing(run.seconds, server.output_tokens, run.project)
+    return Timing(run.seconds, server.output_tokens, run.project, run.stdout)
 
 
 def median(timings: Sequence[Timing]) -> float:
@@ -82,7 +82,7 @@ async def paced(tasks: list[Task], repeat: int, scratch: Path) -> str:
 
 def command_seconds(*arguments: str | Path) -> float:
     started = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "graphwright", *arguments], check=True, capture_output=True)
+    subprocess.run([*PROGRAM, *arguments], check=True, capture_output=True)
     return time.perf_counter() - started
 
 

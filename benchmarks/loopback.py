@@ -49,7 +49,7 @@ async def chat_reply(request: Request, chunks: AsyncGenerator[Json, None]) -> Re
     if body.get("stream"):
         with_usage = bool((body.get("stream_options") or {}).get("include_usage"))
         return StreamingResponse(_events(chunks, with_usage), media_type="text/event-stream")
-    whole, hung_up = asyncio.create_task(_join(chunks)), asyncio.create_task(request.receive())
+    whole, hung_up = asyncio.create_task(_join(chunks)), asyncio.ensure_future(request.receive())
     try:
         await asyncio.wait([whole, hung_up], return_when=asyncio.FIRST_COMPLETED)
         return whole.result() if whole.done() else Response(status_code=499)

@@ -9,6 +9,7 @@ One rule prices every reply, plan or body, streamed or not: a token is four char
 import argparse
 import asyncio
 import contextlib
+import json
 import math
 import time
 from collections.abc import AsyncGenerator, Callable
@@ -46,7 +47,9 @@ def count_tokens(text: str) -> int:
 
 
 class PacedServer:
-    def __init__(self, respond: Callable[[Json], str], pace: Pace = PACED) -> None:
+    """`respond` turns a request into text, or into tool calls."""
+
+    def __init__(self, respond: Callable[[Json], str | list[Json]], pace: Pace = PACED) -> None:
         self.respond = respond
         self.pace = pace
         self.calls = 0
@@ -62,15 +65,16 @@ class PacedServer:
     async def _chat(self, request: Request) -> Response:
         body = await request.json()
         try:
-            text = self.respond(body)
+            reply = self.respond(body)
         except UnknownRequest as error:
             self.refusals.append(str(error))
             return JSONResponse({"error": {"message": str(error)}}, 400)
         self.calls += 1
-        return await chat_reply(request, self._chunks(body, text))
+        return await chat_reply(request, self._chunks(body, reply))
 
-    async def _chunks(self, body: Json, text: str) -> AsyncGenerator[Json, None]:
+    async def _chunks(self, body: Json, reply: str | list[Json]) -> AsyncGenerator[Json, None]:
         started = time.monotonic()
+        text = reply if isinstance(reply, str) else json.dumps(reply)
         whole = count_tokens(text)
         tokens = min(whole, body.get("max_tokens") or body.get("max_completion_tokens") or whole)
         head = {"id": "chat", "object": "chat.completion.chunk", "created": 0, "model": MODEL}
@@ -83,8 +87,12 @@ class PacedServer:
         for sent in range(0, tokens, step):
             await asyncio.sleep(started + self.pace.seconds(sent + step) - time.monotonic())
             self.output_tokens += step
-            yield chunk({"content": text[sent * CHARACTERS_PER_TOKEN : (sent + step) * CHARACTERS_PER_TOKEN]})
-        yield chunk({}, "stop" if tokens == whole else "length")
+            if isinstance(reply, str):
+                yield chunk({"content": text[sent * CHARACTERS_PER_TOKEN : (sent + step) * CHARACTERS_PER_TOKEN]})
+        if tokens < whole:
+            yield chunk({}, "length")
+        else:
+            yield chunk({}, "stop") if isinstance(reply, str) else chunk({"tool_calls": reply}, "tool_calls")
         prompt = count_tokens(prompt_text(body))
         usage = {"prompt_tokens": prompt, "completion_tokens": tokens, "total_tokens": prompt + tokens}
         yield {**head, "choices": [], "usage": usage}

@@ -27,6 +27,7 @@ class Call:
     finish_reason: str | None = None  # None: cut
     input_tokens: int = 0  # known only for a finished call
     output_tokens: int = 0
+    refusal: str = ""  # the server's HTTP error
 
     def add(self, chunk: Json) -> None:
         for choice in chunk.get("choices") or []:
@@ -73,10 +74,11 @@ class Relay:
             asked = [cap for name in CAP_NAMES if (cap := body.pop(name, None) or 0) > 0]
             body["max_tokens"] = min([self.reply_tokens, *asked])
         answer = await self.server.send(self.server.build_request("POST", request.url.path, json=body), stream=True)
+        self.calls.append(call)
         if answer.is_error:
             await answer.aread()
+            call.refusal = f"{answer.status_code} {answer.text}"
             return _as_received(answer)
-        self.calls.append(call)
         response = await chat_reply(request, self._counted(answer, call))
         response.background = BackgroundTask(answer.aclose)  # hanging up is what stops the model
         return response

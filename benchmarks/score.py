@@ -56,10 +56,7 @@ async def score(task: Task, project: Path) -> Verdict:
 async def score_files(task: Task, files: dict[str, str]) -> Verdict:
     """Score a project given as paths and contents, such as a task's reference."""
     with tempfile.TemporaryDirectory(prefix="score-") as folder:
-        for name, content in files.items():
-            path = Path(folder, name)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(content, encoding="utf-8")
+        task_sets.write_files(Path(folder), files)
         return await score(task, Path(folder))
 
 

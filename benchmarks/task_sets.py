@@ -3,7 +3,7 @@
 import argparse
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,6 +33,12 @@ def load(source: str = "core", tier: str | None = None, ids: Collection[str] = (
     with path.open(encoding="utf-8") as lines:
         tasks = [Task(**json.loads(line)) for line in lines if line.strip()]
     return [task for task in tasks if tier in (None, task.tier) and (not ids or task.id in ids)]
+
+
+def write_files(folder: Path, files: Mapping[str, str]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content, encoding="utf-8")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
