@@ -1,0 +1,68 @@
+"""What the tests do before any patch: which pass, which fail, and which fail only sometimes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphwright.checks.pytest_run import TestReport
+from graphwright.errors import UsageError
+from graphwright.fix.runner import Runner, check_started, failures, is_within, merged, passes
+
+RERUNS = 5
+_RERUN_SECONDS = 8  # after this long, slow or hanging tests are not run yet again
+
+
+@dataclass(frozen=True)
+class Baseline:
+    report: TestReport
+    failing: list[str]  # every time, and among the chosen tests if any were
+    flaky: list[str]
+
+
+async def take_baseline(runner: Runner, chosen: Sequence[str]) -> Baseline:
+    report = await runner.run(trace=True)
+    check_started(report)
+    chosen = [_node_id(test, runner.project.target) for test in chosen]
+    if unseen := [test for test in chosen if not _matching([*report.results, *failures(report)], [test])]:
+        extra = await runner.run(unseen, trace=True)
+        if unknown := [test for test in unseen if not _matching([*extra.results, *failures(extra)], [test])]:
+            raise UsageError(f"no test matches {', '.join(unknown)}")
+        runner.chosen = unseen
+        report = merged(report, extra)
+    failing = _matching(list(failures(report)), chosen) if chosen else list(failures(report))
+    if chosen and not failing and not _matching(list(passes(report)), chosen):
+        raise UsageError(f"{', '.join(chosen)} is skipped or expected to fail, so it can prove no patch")
+    flaky = await find_flaky(runner, failing)
+    return Baseline(report, [test for test in failing if test not in flaky], flaky)
+
+
+async def find_flaky(runner: Runner, failing: Sequence[str]) -> list[str]:
+    """The tests that pass when run again. One that passes alone but never in the suite shows a leak of state."""
+    alone = await _rerun(runner, failing, failing)
+    unsteady = {test for test in failing if any(test in passed for passed in alone)}
+    leaking = {test for test in unsteady if all(test in passed for passed in alone)}
+    in_suite = await _rerun(runner, sorted(leaking), ())
+    return sorted(unsteady - leaking.difference(*in_suite))
+
+
+async def _rerun(runner: Runner, watched: Sequence[str], tests: Sequence[str]) -> list[set[str]]:
+    """Which of the watched tests did not fail, in each of a few runs."""
+    deadline = runner.seconds + _RERUN_SECONDS
+    runs: list[set[str]] = []
+    while watched and len(runs) < RERUNS and runner.seconds < deadline:
+        report = await runner.run(tests)
+        runs.append(set(watched) & passes(report))
+    return runs
+
+
+def _matching(tests: Sequence[str], chosen: Sequence[str]) -> list[str]:
+    """A file that does not import stands for the chosen test in it."""
+    return [test for test in tests if any(is_within(test, one) or is_within(one, test) for one in chosen)]
+
+
+def _node_id(test: str, target: Path) -> str:
+    path, separator, rest = test.partition("::")
+    file = (target / path).resolve()
+    if not file.is_relative_to(target) or file == target:
+        raise UsageError(f"the test {test!r} does not name a file or folder inside {target}")
+    return file.relative_to(target).as_posix() + separator + rest

@@ -1,0 +1,159 @@
+"""A model's reply, turned into new texts for files. Either every edit in a reply fits or none is used."""
+
+import re
+import textwrap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from graphwright.chains.replies import UnusableReply, check_whole, read_artifacts, read_body
+from graphwright.files import check_path
+from graphwright.fix.units import Unit, parse, plain, split_lines, split_units
+
+_SEARCH = re.compile(r"^<{5,9} SEARCH *\n", re.MULTILINE)
+_EDIT = re.compile(r"(.*?)^={7} *\n(.*?)^>{5,9} REPLACE *$", re.MULTILINE | re.DOTALL)
+_FENCED = re.compile(r"^(`{3,})[^`\n]*\n(.*?)^\1 *$", re.MULTILINE | re.DOTALL)
+_PATH = re.compile(r"[\w./\\-]+\.\w+")
+
+Reader = Callable[[str], str | None]  # a file's present text, or None if there is no such file
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Replace the one place where `old` stands. With an empty `old`, create the file."""
+
+    path: str
+    old: str
+    new: str
+
+
+def read_reply(reply: str, shown: Sequence[Unit], read: Reader) -> dict[str, str]:
+    """Accept a JSON array of files, anchored edits, or fenced code that holds whole files or whole functions."""
+    reply = plain(reply)
+    paths = list(dict.fromkeys(unit.path for unit in shown))
+    if _SEARCH.search(reply) and not reply.lstrip().startswith("["):
+        return apply_edits(_read_edits(reply, paths), read)
+    files: dict[str, str] = {}
+    if (artifacts := read_artifacts(reply)) is not None:
+        for artifact in artifacts:
+            path = check_path(artifact["path"])
+            files[path] = _whole(path, read(path), artifact["content"])
+        return files
+    for path, code in _read_blocks(reply, shown, paths, read):
+        old = files.get(path) or read(path)
+        files[path] = (old and replace_functions(path, old, code, shown)) or _whole(path, old, code)
+    return files
+
+
+def apply_edits(edits: Sequence[Edit], read: Reader) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for edit in edits:
+        text = files.get(edit.path, read(edit.path))
+        if not edit.old.strip():
+            if text:
+                raise UnusableReply(f"an edit to {edit.path} has nothing to search for")
+            files[edit.path] = edit.new
+        elif text is None:
+            raise UnusableReply(f"there is no file {edit.path}")
+        else:
+            files[edit.path] = _anchored(plain(text), edit)
+    return files
+
+
+def replace_unit(text: str, unit: Unit, code: str) -> str:
+    """Put code, at any indentation, in the place of a unit."""
+    lines = split_lines(plain(text))
+    code = _reindent(code.strip("\n") + "\n", _indent_of(code), _indent_of(unit.text))
+    return "".join([*lines[: unit.start - 1], code, *lines[unit.end :]])
+
+
+def replace_functions(path: str, text: str, code: str, shown: Sequence[Unit]) -> str | None:
+    """The file with some functions rewritten, or None if `code` is anything but new versions of its functions."""
+    code = textwrap.dedent(code)
+    if not path.endswith(".py") or parse(code) is None:
+        return None
+    seen = {unit.name for unit in shown if unit.path == path}
+    for new in split_units(path, code):
+        namesakes = [unit for unit in split_units(path, text) if new.name and unit.short_name == new.name]
+        if len(namesakes) > 1:
+            namesakes = [unit for unit in namesakes if unit.name in seen]
+        if len(namesakes) != 1:
+            return None
+        text = replace_unit(text, namesakes[0], new.text)
+    return text
+
+
+def _whole(path: str, old: str | None, new: str) -> str:
+    if old is not None:
+        check_whole(path, plain(old), new)
+    return new
+
+
+def _read_edits(reply: str, paths: Sequence[str]) -> list[Edit]:
+    before, *blocks = _SEARCH.split(reply)
+    path = paths[0] if len(paths) == 1 else None
+    edits = []
+    for block in blocks:
+        path = _named_path(before) or path
+        if not (match := _EDIT.match(block)):
+            raise UnusableReply("an edit lacks its ======= or >>>>>>> REPLACE line")
+        if path is None:
+            raise UnusableReply("an edit does not name its file on the line above it")
+        edits.append(Edit(path, match[1], match[2]))
+        before = block[match.end() :]
+    return edits
+
+
+def _read_blocks(reply: str, shown: Sequence[Unit], paths: Sequence[str], read: Reader) -> list[tuple[str, str]]:
+    named, position = [], 0
+    for block in _FENCED.finditer(reply):
+        if path := _named_path(reply[position : block.start()]):
+            named.append((path, block[2]))
+        position = block.end()
+    if named:
+        return named
+    if not paths:
+        raise UnusableReply("the reply names no file")
+    code = read_body(reply, paths[0])
+    defined = {unit.short_name for unit in split_units("reply.py", textwrap.dedent(code)) if unit.name}
+    owners = [unit.path for unit in shown if unit.short_name in defined]
+    if not owners and len(paths) > 1:
+        raise UnusableReply("the reply holds no edit and names no file")
+    return [((owners or paths)[0], code)]
+
+
+def _named_path(before: str) -> str | None:
+    """The path on the last line above a block, less its decoration."""
+    lines = [line for line in before.splitlines() if line.strip() and not line.startswith("```")]
+    name = lines[-1].strip(" #*`:[]").removeprefix("File:").strip(" *`") if lines else ""
+    is_path = _PATH.fullmatch(name) or ("/" in name and " " not in name)
+    return check_path(name) if is_path else None
+
+
+def _anchored(text: str, edit: Edit) -> str:
+    """Match whole lines exactly, then at another indentation, then as a part of a line."""
+    lines, wanted = split_lines(text), split_lines(edit.old)
+    for key in (str.rstrip, str.strip):
+        have, want = [key(line) for line in lines], [key(line) for line in wanted]
+        places = [at for at, line in enumerate(have) if line == want[0] and have[at : at + len(want)] == want]
+        if len(places) == 1:
+            start, stop = places[0], places[0] + len(want)
+            new = _reindent(edit.new, _indent_of(edit.old), _indent_of("".join(lines[start:stop])))
+            return "".join([*lines[:start], new, *lines[stop:]])
+        if places:
+            break
+    old = edit.old.strip("\n")
+    if not places and text.count(old) == 1:
+        return text.replace(old, edit.new.strip("\n"))
+    trouble = "matches more than one place" if places or old in text else "matches nothing"
+    raise UnusableReply(f"the text to replace {trouble} in {edit.path}: {old.strip().splitlines()[0][:80]}")
+
+
+def _indent_of(code: str) -> str:
+    first = next((line for line in split_lines(code) if line.strip()), "")
+    return first[: len(first) - len(first.lstrip())]
+
+
+def _reindent(code: str, old: str, new: str) -> str:
+    return "".join(
+        new + line[len(old) :] if line.strip() and line.startswith(old) else line for line in split_lines(code)
+    )

@@ -1,0 +1,103 @@
+"""What a patch may touch, and what it must not bring in."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
+
+from pathspec import GitIgnoreSpec
+
+from graphwright.checks.lint import Diagnostic, lint
+from graphwright.checks.source import syntax_error
+from graphwright.checks.tampering import is_test_config, is_test_file, tampering
+from graphwright.concurrency import in_thread
+from graphwright.errors import UsageError
+from graphwright.files import find_clashes
+from graphwright.fix.project import Patch, Project
+from graphwright.fix.units import plain
+
+_RUNNER_SETTINGS = {"ruff.toml", "makefile", "justfile", "package.json", "cargo.toml", "go.mod", "setup.py", "mypy.ini"}
+_DOCTEST = re.compile(r"^[ \t]*>>>.*(?:\n(?![ \t]*(?:$|>>>|\"\"\"|''')).*)*", re.MULTILINE)
+
+
+class Guard:
+    def __init__(self, project: Project, only: Sequence[str], command: str | None) -> None:
+        self._project = project
+        self._only = only
+        self._scope = GitIgnoreSpec.from_lines(pattern.removeprefix("./") for pattern in only)
+        # A script that the command names is the judge, unless the user says that it is the patient.
+        words = [word.removeprefix("./") for word in re.findall(r"[\w./-]+", command or "")]
+        named = {*words, *(f"{word.replace('.', '/')}.py" for word in words)}
+        self._judges = {path for path in named & project.paths if path not in only}
+        self._lint_rules: list[str] | None = None
+        if only and not any(map(self.may_change, project.paths)):
+            raise UsageError(f"--only {' '.join(only)} matches no file that a patch may change")
+
+    def add_tests(self, node_ids: Iterable[str]) -> None:
+        """Whatever pytest collected is a test, however it is named. A module with doctests stays source."""
+        for path in {node_id.partition("::")[0] for node_id in node_ids}:
+            if not (path.endswith(".py") and ">>>" in self._project.text({}, path)):
+                self._judges.add(path)
+
+    def in_scope(self, path: str) -> bool:
+        return not self._only or self._scope.match_file(path.encode(errors="replace").decode())
+
+    def may_change(self, path: str) -> bool:
+        return self._why_read_only(path) is None
+
+    def objection(self, proposed: Patch, current: Patch) -> str | None:
+        """Why a change is refused unrun."""
+        for path, new in proposed.items():
+            old = self._project.read(current, path)
+            if reason := self._why_read_only(path) or tampering(path, old or "", new):
+                return reason
+            if old is None and (reason := self._why_not_new(path)):
+                return reason
+            if path.endswith(".py") and (error := syntax_error(new)):
+                return f"{path} is not valid Python: {error}"
+            if Counter(_DOCTEST.findall(plain(old or ""))) - Counter(_DOCTEST.findall(plain(new))):
+                return f"the change to {path} alters a doctest, and tests are read-only"
+        return None
+
+    async def new_findings(self, patched: Patch, since: Patch) -> list[Diagnostic]:
+        """Ruff's findings that the change brings. It leaves the patch staged."""
+        paths = [path for path in patched if path.endswith(".py") and patched[path] != since.get(path)]
+        before = {path: self._project.read(since, path) for path in paths}
+        await in_thread(self._project.stage, patched)
+        found = await self._lint(paths)
+        if not found:
+            return []
+        await in_thread(self._project.stage, since)
+        allowed = Counter((old.path, old.code) for old in await self._lint([p for p in paths if before[p] is not None]))
+        await in_thread(self._project.stage, patched)
+
+        def is_on_old_line(finding: Diagnostic) -> bool:
+            lines = plain(patched[finding.path]).split("\n")[finding.line - 1 : finding.line]
+            return set(lines) <= set(plain(before[finding.path] or "").split("\n"))
+
+        new = []
+        for finding in sorted(found, key=is_on_old_line, reverse=True):
+            allowed[finding.path, finding.code] -= 1
+            was_hidden = is_on_old_line(finding) and syntax_error(before[finding.path] or "")
+            if allowed[finding.path, finding.code] < 0 and not was_hidden:
+                new.append(finding)
+        return new
+
+    async def _lint(self, paths: Sequence[str]) -> list[Diagnostic]:
+        try:
+            return await lint(self._project.root, paths, self._lint_rules)
+        except UsageError:  # settings written for another version of ruff should not make a project unfixable
+            self._lint_rules = ["F"]
+            return await lint(self._project.root, paths, self._lint_rules)
+
+    def _why_read_only(self, path: str) -> str | None:
+        if is_test_file(path) or is_test_config(path) or path in self._judges:
+            return f"{path} belongs to the tests, which are read-only"
+        if path.startswith(".") or "/." in path or PurePosixPath(path).name.lower() in _RUNNER_SETTINGS:
+            return f"{path} can change how the checks run, so it is read-only"
+        return None if self.in_scope(path) else f"{path} is outside what may change ({', '.join(self._only)})"
+
+    def _why_not_new(self, path: str) -> str | None:
+        if (self._project.target / path).exists() or (self._project.target / path).is_symlink():
+            return f"{path} exists but is not in the draft: it is ignored by git, a link or a folder"
+        return find_clashes([*self._project.paths, path]).get(path)

@@ -1,0 +1,90 @@
+"""The draft of a repository, and the patches that are tried on it."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from graphwright.checks.tampering import is_test_file
+from graphwright.errors import RefusedError
+from graphwright.files import Draft, Folder, decode_text, is_protected
+from graphwright.files.diff import FileDiff, patch
+
+Patch = Mapping[str, str]  # the whole new text of each changed file
+
+_BUILT_SUFFIXES = (".so", ".dylib")
+
+
+class Project:
+    """Texts are read from the draft as it was taken, so nothing that a test leaves behind can reach a patch."""
+
+    def __init__(self, target: Path, draft: Draft) -> None:
+        self.target = target
+        self.draft = draft
+        self.root = draft.root
+        self.paths = set(draft.paths())
+        self.folder = Folder(draft.root)
+        self._built = self._find_built_files()
+
+    def original(self, path: str) -> str | None:
+        """A file's exact text, with any byte order mark. `RefusedError` if it is not text."""
+        if path not in self.paths:
+            return None
+        content = self.draft.original(path)
+        if content is None:
+            raise RefusedError(f"{path} is too large to patch")
+        decode_text(path, content)
+        return content.decode()
+
+    def read(self, patched: Patch, path: str) -> str | None:
+        return patched[path] if path in patched else self.original(path)
+
+    def text(self, patched: Patch, path: str) -> str:
+        """Like `read`, for searching: a file that is missing or not text is empty."""
+        with suppress(RefusedError):
+            return self.read(patched, path) or ""
+        return ""
+
+    def stage(self, patched: Patch) -> None:
+        """Make the draft the original plus this patch, and nothing else."""
+        self.draft.reset()
+        for path in self._built:
+            with Folder(self.target, hard_links=True).open(path) as source, self.folder.create(path) as copy:
+                shutil.copyfileobj(source, copy)
+        for path, text in patched.items():
+            status = self.folder.status(path)
+            self.folder.write(path, text.encode(), status.st_mode & 0o777 if status else None)
+
+    def diff(self, patched: Patch, since: Patch | None = None, prefix: str = "") -> str:
+        def file_diff(path: str) -> FileDiff:
+            old = self.read(since or {}, path)
+            return FileDiff(prefix + path, None if old is None else old.encode(), patched[path].encode())
+
+        return patch(map(file_diff, sorted(patched)))
+
+    def git_prefix(self) -> str:
+        """The way from the repository's top to the target. Without it, `git apply` skips a patch in silence."""
+        top = next((folder for folder in (self.target, *self.target.parents) if (folder / ".git").exists()), None)
+        return "".join(f"{part}/" for part in self.target.relative_to(top or self.target).parts)
+
+    def is_left_out(self, path: str) -> bool:
+        """Whether the user has this file or folder and the draft does not."""
+        return os.path.lexists(self.target / path) and not os.path.lexists(self.root / path)
+
+    def _find_built_files(self) -> list[str]:
+        """Ignored files without which a package would not import: compiled extensions, a generated `_version.py`."""
+        built = []
+        for folder in {os.path.dirname(path) for path in self.paths if path.endswith(".py")}:  # noqa: PTH120
+            prefix = f"{folder}/" if folder else ""
+            suffixes = (*_BUILT_SUFFIXES, ".py") if f"{prefix}__init__.py" in self.paths else _BUILT_SUFFIXES
+            with os.scandir(self.target / folder) as entries:
+                built += [
+                    path
+                    for entry in entries
+                    if entry.name.endswith(suffixes)
+                    and (path := prefix + entry.name) not in self.paths
+                    and entry.is_file(follow_symlinks=False)
+                    and not (is_protected(path) or is_test_file(path))
+                ]
+        return built

@@ -1,0 +1,131 @@
+"""Asking a capable model for a patch: one call an attempt, with as much of the suspect code as is useful."""
+
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, replace
+
+from langchain_core.messages import HumanMessage
+
+from graphwright.chains.replies import UnusableReply
+from graphwright.chains.templates import render
+from graphwright.checks.pytest_run import TestResult
+from graphwright.fix.edits import read_reply
+from graphwright.fix.locate import Suspect, source_of_test
+from graphwright.fix.memory import RememberedFix
+from graphwright.fix.project import Patch, Project
+from graphwright.fix.state import Attempt
+from graphwright.fix.units import Unit, plain, split_lines, split_units
+from graphwright.models import Profile, Reply, Request, Session
+from graphwright.sandbox import clip
+
+CODE_CHARACTERS = 16_000  # on the first attempt; each failure adds as much again
+_SMALL_FILE_CHARACTERS = 6_000
+_SHOWN_FAILURES = 4
+_LONGEST_EXCERPT_LINES = 200
+_LEAST_SHARE = 0.15  # of the best suspect's score; doubt lowers it
+
+
+@dataclass(frozen=True)
+class Case:
+    """All that is known at the start of an attempt."""
+
+    project: Project
+    patch: Patch
+    failing: Sequence[TestResult]
+    suspects: Sequence[Suspect]
+    story: str  # the user's description and log
+    examples: Sequence[RememberedFix]
+    failed: Sequence[Attempt]  # since the last progress
+
+    def read(self, path: str) -> str | None:
+        return self.project.read(self.patch, path)
+
+    def text(self, path: str) -> str:
+        return self.project.text(self.patch, path)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    files: Patch
+    first: Sequence[str]  # the tests to try it on first
+    shown: Sequence[str]
+    unusable: str = ""
+
+
+class Proposer:
+    def __init__(self, session: Session, profile: Profile) -> None:
+        self.session = session
+        self.profile = profile
+        self.room = (profile.context_tokens or 32_000) * 3 // 2  # characters of code: about half of the context
+
+    async def propose(self, case: Case) -> AsyncIterator[Proposal]:
+        shown = select_code(case, min(CODE_CHARACTERS * (1 + len(case.failed)), self.room))
+        failing = [
+            (failure.node_id, clip(source_of_test(failure, case.text), 2000), _account(failure, self.room // 8))
+            for failure in case.failing[: _SHOWN_FAILURES if self.room > CODE_CHARACTERS else 1]
+        ]
+        prompt = render(
+            "graphwright.fix",
+            "patch",
+            story=clip(case.story, min(self.room // 4, 8000)),
+            failing=failing,
+            others=len(case.failing) - len(failing),
+            shown=[(heading(case, unit), unit.text) for unit in shown],
+            examples=[(clip(fix.symptom, 400), clip(fix.diff, 1500)) for fix in case.examples],
+            failed=[(clip(attempt["diff"], 2000), attempt["reason"]) for attempt in case.failed],
+        )
+        reply = await self.session.ask(Request([HumanMessage(prompt)], sample=len(case.failed)))
+        yield read_proposal(case, reply, shown, [failure.node_id for failure in case.failing])
+
+
+def read_proposal(case: Case, reply: Reply, shown: Sequence[Unit], first: Sequence[str]) -> Proposal:
+    labels = [unit.label for unit in shown]
+    if not reply.complete:
+        return Proposal({}, first, labels, "the reply was cut off")
+    try:
+        return Proposal(read_reply(reply.text, shown, case.read), first, labels)
+    except (UnusableReply, ValueError) as error:  # refused paths and passed limits are ValueErrors too
+        return Proposal({}, first, labels, f"the reply could not be used: {error}")
+
+
+def select_code(case: Case, room: int) -> list[Unit]:
+    """The best suspects that fit: a small file whole, and of a large one its imports and the suspect parts."""
+    least = case.suspects[0].score * _LEAST_SHARE / (1 + len(case.failed)) if case.suspects else 0
+    shown: list[Unit] = []
+    for suspect in (suspect for suspect in case.suspects if suspect.score >= least):
+        unit = suspect.unit
+        if any(other.holds(unit.path, unit.start) for other in shown):
+            continue
+        text = plain(case.text(unit.path))
+        is_new = all(other.path != unit.path for other in shown)
+        if is_new and len(text) <= min(_SMALL_FILE_CHARACTERS, room):
+            pieces = [Unit(unit.path, "", 1, len(split_lines(text)), text)]
+        else:
+            top = split_units(unit.path, text)[0] if is_new else unit
+            pieces = [excerpt(unit, suspect.line, _LONGEST_EXCERPT_LINES), *([] if top.name or top == unit else [top])]
+        for piece in pieces:
+            if len(piece.text) <= room:
+                shown.append(piece)
+                room -= len(piece.text)
+    order = list(dict.fromkeys(unit.path for unit in shown))
+    return sorted(shown, key=lambda unit: (order.index(unit.path), unit.start))
+
+
+def excerpt(unit: Unit, line: int | None, most_lines: int) -> Unit:
+    """A unit, or of a long one the part that leads up to a line."""
+    lines = split_lines(unit.text)
+    if len(lines) <= most_lines:
+        return unit
+    skipped = min(max((line or 0) - unit.start - most_lines * 2 // 3, 0), len(lines) - most_lines)
+    start, text = unit.start + skipped, "".join(lines[skipped : skipped + most_lines])
+    return replace(unit, start=start, end=start + most_lines - 1, text=text, head=max(unit.head - skipped, 0))
+
+
+def heading(case: Case, unit: Unit) -> str:
+    if unit.text == plain(case.text(unit.path)):
+        return f"{unit.path} (whole file)"
+    return f"{unit.path} (lines {unit.start}-{unit.end}{', ' * bool(unit.name)}{unit.name})"
+
+
+def _account(failure: TestResult, room: int) -> str:
+    detail = clip(failure.detail, min(room, 4000))
+    return detail if failure.message in detail else f"{detail}\n{failure.message}".strip()

@@ -1,0 +1,142 @@
+"""Decides whether a change counts: the target tests pass, and none that passed now fails."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from graphwright.checks.pytest_run import TestReport, TestResult
+from graphwright.concurrency import in_thread
+from graphwright.files.paths import name_some
+from graphwright.fix.guard import Guard
+from graphwright.fix.minimal import apply_hunks, find_hunks, minimal
+from graphwright.fix.project import Patch
+from graphwright.fix.runner import Runner, failures, is_within, passes, stands_for_all
+from graphwright.sandbox import clip
+
+
+class Reach(IntEnum):
+    """How far a change got."""
+
+    NOTHING = 0
+    REFUSED = 1
+    TESTED = 2
+    HARMFUL = 3
+    KEPT = 4
+
+
+@dataclass(frozen=True)
+class Verdict:
+    reach: Reach
+    reason: str
+    diff: str = ""
+
+
+class Trial:
+    """The patch so far, the tests that it has yet to fix, and the last run of the whole suite with it."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        guard: Guard,
+        report: TestReport,
+        targets: Sequence[str],
+        flaky: Iterable[str],
+        patch: Patch,
+    ) -> None:
+        self._runner = runner
+        self._guard = guard
+        self._flaky = set(flaky)
+        self._tried: dict[str, Verdict] = {}
+        self.project = runner.project
+        self.report = report
+        self.targets = list(targets)
+        self.patch = dict(patch)
+
+    @property
+    def failing(self) -> list[TestResult]:
+        found = failures(self.report)
+        return [found.get(test) or TestResult(test, "error", message="It did not run.") for test in self.targets]
+
+    async def judge(self, proposed: Patch, first: Sequence[str]) -> Verdict:
+        """Keep a change that fixes a target and harms nothing. The tests `first` spare a hopeless one the suite."""
+        changed = await in_thread(self._reduced, proposed)
+        if not changed:
+            return Verdict(Reach.NOTHING, "the reply changed nothing")
+        diff = self.project.diff(changed, self.patch)
+        if diff not in self._tried:
+            self._tried[diff] = Verdict(*await self._try(changed, first), diff)
+        verdict = self._tried[diff]
+        if verdict.reach is Reach.KEPT:
+            self._tried.clear()
+        return verdict
+
+    def _reduced(self, proposed: Patch) -> Patch:
+        changed = {}
+        for path, new in proposed.items():
+            old = self.project.read(self.patch, path)
+            text = new if old is None else minimal(path, old, new)
+            if old is not None and text == old and self._runner.command:  # the command may judge form or comments
+                text = apply_hunks(old, find_hunks(old, new))
+            if text != old:
+                changed[path] = text
+        return changed
+
+    async def _try(self, changed: Patch, first: Sequence[str]) -> tuple[Reach, str]:
+        if objection := await in_thread(self._guard.objection, changed, self.patch):
+            return Reach.REFUSED, objection
+        patch = {**self.patch, **changed}
+        if findings := await self._guard.new_findings(patch, self.patch):
+            return Reach.REFUSED, f"it brings new lint findings: {'; '.join(map(str, findings[:3]))}"
+        report = await self._runner.run(first)
+        if self._resolved(report) and not self._runner.command:
+            report = await self._whole_suite(patch)
+        resolved = self._resolved(report)
+        if not resolved:
+            return Reach.TESTED, f"{first[0]} still fails: {_why(report, first[0])}"
+        if broken := self._broken(report):
+            return Reach.HARMFUL, f"it breaks {name_some(broken)}: {_why(report, broken[0])}"
+        if report.problem:
+            return Reach.HARMFUL, f"the suite does not finish: {report.problem}"
+        uncovered = [test for test in failures(report) if any(self._belongs(test, target) for target in resolved)]
+        self.targets = [*(test for test in self.targets if test not in resolved), *uncovered]
+        self.patch, self.report = patch, report
+        return Reach.KEPT, f"it fixes {name_some(resolved)}"
+
+    async def _whole_suite(self, patch: Patch) -> TestReport:
+        report = await self._run(patch)
+        broken = self._broken(report)
+        if broken and passes(await self._run(patch, broken)).issuperset(broken):
+            return await self._run(patch)  # perhaps bad luck; still, only a clean run of everything counts
+        return report
+
+    async def _run(self, patch: Patch, tests: Sequence[str] = ()) -> TestReport:
+        await in_thread(self.project.stage, patch)
+        return await self._runner.run(tests)
+
+    def _broken(self, report: TestReport) -> list[str]:
+        """Tests that passed and now do not, and failures that are new and no part of a target."""
+        new = failures(report).keys() - failures(self.report).keys()
+        strays = {test for test in new if not any(self._belongs(test, target) for target in failures(self.report))}
+        return sorted(((passes(self.report) - passes(report)) | strays) - self._flaky)
+
+    def _resolved(self, report: TestReport) -> list[str]:
+        """A test is resolved when it passes; a file that did not import, when its tests really run."""
+        failed, passed = failures(report), passes(report)
+        ran = [test for test, result in report.results.items() if result.outcome in ("passed", "failed")]
+
+        def runs_now(target: str) -> bool:
+            return target not in failed and not report.problem and any(self._belongs(test, target) for test in ran)
+
+        return [test for test in self.targets if test in passed or (test not in self.report.results and runs_now(test))]
+
+    def _belongs(self, test: str, target: str) -> bool:
+        return test not in self.report.results if stands_for_all(target) else is_within(test, target)
+
+
+def _why(report: TestReport, test: str) -> str:
+    if failure := failures(report).get(test):
+        is_bare = not (failure.exception or failure.frames)  # a command's exit code says little without its output
+        return clip(f"{failure.message}\n{failure.detail}".strip() if is_bare else failure.message, 600)
+    if result := report.results.get(test):
+        return f"it is {result.outcome}"
+    return next((clip(failure.message, 600) for failure in failures(report).values()), "it no longer runs")
