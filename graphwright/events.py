@@ -1,6 +1,8 @@
 """Progress events, which the graphs deliver to `stream(..., stream_mode="custom")`."""
 
-from typing import Literal, TypedDict
+from typing import Literal
+
+from typing_extensions import TypedDict  # so that a host's pydantic models can hold these before Python 3.12
 
 
 class NoticeEvent(TypedDict):

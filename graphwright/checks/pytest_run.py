@@ -12,7 +12,7 @@ from pathlib import Path
 from graphwright import limits
 from graphwright.checks.pytest_report import Call, Frame, Records, TestReport, TestResult
 from graphwright.checks.tampering import is_test_file
-from graphwright.concurrency import in_thread
+from graphwright.concurrency import held, in_thread
 from graphwright.sandbox import Environment, Sandbox
 
 __all__ = ["Call", "Frame", "TestReport", "TestResult", "run_pytest"]
@@ -61,7 +61,7 @@ async def run_pytest(
     # pytest takes a leading "-" for an option and a leading "@" for a file of them.
     options += [*arguments, *(f"./{target}" if target.startswith(("-", "@")) else target for target in targets)]
     before = await in_thread(_test_files, root)
-    with tempfile.TemporaryFile() as channel:
+    async with held(tempfile.TemporaryFile) as channel:
         job = {
             "root": str(root),
             "arguments": options,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from langchain_core.messages import AIMessage
+from langchain_core.runnables import ensure_config
 
 from graphwright.concurrency import Slots, in_thread
 from graphwright.errors import ModelAccessError
@@ -160,7 +161,7 @@ class Gateway:
             if on_text and visible and visible != shown and not "<think>".startswith(visible.lstrip()):
                 on_text(shown := visible)
 
-        streamed = on_text and self._stream and self._backend.profile.streams
+        streamed = (on_text or _host_wants_tokens()) and self._stream and self._backend.profile.streams
         try:
             async with timer:
                 return await self._backend.call(request, Listener(heard) if streamed else None)
@@ -209,6 +210,12 @@ class Session:
         if reply.text and not last_shown:
             show(reply.text)
         return reply
+
+
+def _host_wants_tokens() -> bool:
+    """Whether the caller's graph runs under `stream_mode="messages"` or `astream_events`."""
+    handlers = getattr(ensure_config().get("callbacks"), "handlers", ())
+    return any(hasattr(handler, "tap_output_aiter") for handler in handlers)
 
 
 def _cost(request: Request, message: AIMessage) -> Usage:

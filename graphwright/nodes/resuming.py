@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from langchain_core.runnables import ensure_config
+from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
 from graphwright.files import Workspace, digest
 from graphwright.state import RunState
@@ -15,7 +16,9 @@ _ABANDONED_SECONDS = 7 * 24 * 3600
 
 
 def thread_id() -> object:
-    return ensure_config().get("configurable", {}).get("thread_id")
+    """None unless the run is checkpointed, by this graph or by a host's."""
+    configurable = ensure_config().get("configurable", {})
+    return configurable.get("thread_id") if configurable.get(CONFIG_KEY_CHECKPOINTER) else None
 
 
 def journal_folder(workspace: Workspace, job: RunState) -> str:

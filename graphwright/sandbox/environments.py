@@ -39,7 +39,7 @@ async def build_environment(requirements: Iterable[str]) -> Environment:
     identity = "\n".join([sys.version, sys.base_prefix, *wanted])
     folder = _cache() / hashlib.sha256(identity.encode()).hexdigest()[:16]
     try:
-        if not _mark_used(folder):
+        if not await in_thread(_mark_used, folder):
             async with _locked(folder):
                 if not _mark_used(folder):
                     await _install(folder, wanted)
@@ -48,7 +48,7 @@ async def build_environment(requirements: Iterable[str]) -> Environment:
     except OSError as error:
         raise InstallError(f"Cannot use the cache (GRAPHWRIGHT_CACHE_DIR moves it): {error}") from error
     python = folder / "bin" / "python"
-    return Environment(python, tuple(python_paths(python)))
+    return Environment(python, tuple(await in_thread(python_paths, python)))
 
 
 def _cache() -> Path:

@@ -9,12 +9,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from graphwright import limits
-from graphwright.concurrency import in_thread
+from graphwright.concurrency import held, in_thread
 from graphwright.errors import SandboxError
 from graphwright.sandbox.output import Capture
 
@@ -44,13 +45,17 @@ class Launch:
     nono: dict[str, object] | None = None
 
 
-@contextlib.asynccontextmanager
-async def scratch_folder() -> AsyncIterator[Path]:
+def scratch_folder() -> contextlib.AbstractAsyncContextManager[Path]:
+    return held(_scratch_folder)
+
+
+@contextlib.contextmanager
+def _scratch_folder() -> Iterator[Path]:
     folder = Path(tempfile.mkdtemp(prefix="graphwright-run-")).resolve()
     try:
         yield folder
     finally:
-        await in_thread(_remove, folder)
+        _remove(folder)
 
 
 def _remove(folder: Path) -> None:
@@ -84,11 +89,10 @@ async def supervise(
         "processes": PROCESSES,
         "parent": os.getpid(),
     }
-    (scratch / "stdin").write_bytes(stdin.encode(errors="replace"))
     verdict_in, verdict_out = os.pipe()
     try:
-        (scratch / "job").write_bytes(marshal.dumps({**job, "verdict": verdict_out}))
-        with (scratch / "stdin").open("rb") as given:
+        with contextlib.ExitStack() as files:
+            given = await in_thread(_write_job, scratch, job | {"verdict": verdict_out}, stdin, files)
             process = subprocess.Popen(
                 [sys.executable, "-I", "-S", "-c", _START, Path(__file__).parent, scratch / "job"],
                 stdin=given,
@@ -100,6 +104,9 @@ async def supervise(
     except OSError as error:
         os.close(verdict_in)
         raise SandboxError(f"The command did not start: {error}") from error
+    except asyncio.CancelledError:
+        os.close(verdict_in)
+        raise
     finally:
         os.close(verdict_out)
     stdout, stderr, verdict = await _collect(process, verdict_in, seconds + _GRACE_SECONDS)
@@ -113,6 +120,13 @@ async def supervise(
     if stopped:
         stderr += f"\n[{stopped}]\n"
     return Outcome(process.returncode, stdout, stderr, verdict == "time", time.monotonic() - started, stopped)
+
+
+def _write_job(scratch: Path, job: Mapping[str, object], stdin: str, files: contextlib.ExitStack) -> BinaryIO:
+    """Returns the command's standard input, which `files` closes."""
+    (scratch / "job").write_bytes(marshal.dumps(dict(job)))
+    (scratch / "stdin").write_bytes(stdin.encode(errors="replace"))
+    return files.enter_context((scratch / "stdin").open("rb"))
 
 
 async def _collect(process: subprocess.Popen[bytes], verdict_pipe: int, seconds: float) -> tuple[str, str, str]:
