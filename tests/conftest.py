@@ -1,4 +1,6 @@
+import ipaddress
 import os
+import socket
 
 import pytest
 from hypothesis import settings
@@ -7,11 +9,50 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="a skipped test fails: for CI, where nothing is missing")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and not hasattr(report, "wasxfail") and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"--no-skips: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def apart_from_the_user(request, tmp_path_factory):
+    """No real provider, tracing service or cache, for the tests and for the programs that they start."""
+    cache = tmp_path_factory.getbasetemp().parent / "cache-of-graphwright-tests"  # one for all xdist workers
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("OPENAI_", "LANGSMITH_", "LANGCHAIN_", "GRAPHWRIGHT_")):
+                patch.delenv(name)
+        patch.setenv("GRAPHWRIGHT_CACHE_DIR", str(cache / "graphwright"))
+        patch.setenv("XDG_CACHE_HOME", str(cache))
+        patch.setenv("HF_HOME", str(cache / "huggingface"))
+        patch.setenv("PYTHONPATH", str(request.config.rootpath))  # requirements.txt does not install the package
+        yield
+
+
 @pytest.fixture(autouse=True)
-def no_real_provider(monkeypatch):
-    for name in list(os.environ):
-        if name.startswith(("OPENAI_", "LANGSMITH_", "LANGCHAIN_", "GRAPHWRIGHT_MODEL", "GRAPHWRIGHT_TIMEOUT")):
-            monkeypatch.delenv(name)
+def loopback_only(request, monkeypatch):
+    """A test that connects to another host fails. Only uv, in a process of its own, reaches the package index."""
+    refused = []
+    connect = socket.socket.connect
+
+    def guarded(self, address):
+        is_tcp = self.family in (socket.AF_INET, socket.AF_INET6) and self.type == socket.SOCK_STREAM
+        if is_tcp and address[0] != "localhost" and not ipaddress.ip_address(address[0]).is_loopback:
+            refused.append(address)
+            raise ConnectionRefusedError(f"tests may not reach {address}")
+        return connect(self, address)
+
+    if not request.node.get_closest_marker("embedded"):
+        monkeypatch.setattr(socket.socket, "connect", guarded)
+    yield
+    assert not refused
 
 
 @pytest.fixture
