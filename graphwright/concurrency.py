@@ -4,6 +4,7 @@ import asyncio
 import concurrent.futures
 import contextvars
 import functools
+import os
 import threading
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
@@ -17,16 +18,17 @@ _starting = threading.Lock()
 
 
 @functools.cache
-def _background_loop() -> asyncio.AbstractEventLoop:
+def _background_loop(process: int) -> asyncio.AbstractEventLoop:
+    """One for each process: a forked child inherits the loop, but not the thread that runs it."""
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="graphwright", daemon=True).start()
+    threading.Thread(target=loop.run_forever, name=f"graphwright-{process}", daemon=True).start()
     return loop
 
 
 def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine to its end from sync code, even where this thread already runs a loop."""
     with _starting:
-        loop = _background_loop()
+        loop = _background_loop(os.getpid())
     ended = threading.Event()
 
     async def run() -> T:
@@ -73,7 +75,8 @@ async def gather(awaitables: Iterable[Awaitable[T]]) -> list[T]:
         return await asyncio.gather(*tasks)
     except BaseException:
         for task in tasks:
-            task.cancel()
+            if not task.cancelling():  # a second cancellation would break off its clean-up
+                task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         raise
 

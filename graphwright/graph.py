@@ -70,7 +70,9 @@ def build_graph(
     graph.add_edge("approve", "write_files")
     graph.add_edge("write_files", "final")
     graph.add_edge("final", END)
-    return graph.compile(checkpointer, name="graphwright").with_config(recursion_limit=_MOST_STEPS)
+    compiled = graph.compile(checkpointer, name="graphwright")
+    compiled.nodes[START] = compiled.nodes[START].copy({"mapper": _with_defaults})
+    return compiled.with_config(recursion_limit=_MOST_STEPS)
 
 
 def drafting_graph(services: Services) -> CompiledStateGraph[RunState, None, DraftJob, RunState]:
@@ -85,7 +87,8 @@ async def deliver(services: Services, drafted: RunState) -> RunState:
     state, project = drafted.copy(), drafted.get("project")
     state["folder"] = str(services.workspace.target(project))
     if not state.get("run_id"):
-        state["run_id"] = (await in_thread(services.workspace.begin, "new", state["requirement"], project)).id
+        run = await in_thread(services.workspace.begin, services.command, state["requirement"], project)
+        state["run_id"] = run.id
     for step in _DELIVERY:
         state.update(await step(services, state))
     return state
@@ -93,6 +96,11 @@ async def deliver(services: Services, drafted: RunState) -> RunState:
 
 def after_verify(state: RunState) -> Literal["repair", "done"]:
     return "done" if state["stop_reason"] else "repair"
+
+
+def _with_defaults(job: object) -> object:
+    """A reused thread keeps every key that the input leaves out, so the last job's `project` would apply again."""
+    return {"requirement": "", "project": None, "tests": None} | job if isinstance(job, dict) else job
 
 
 def _add_drafting(graph: StateGraph[RunState, None, Any, Any], services: Services, then: str) -> None:

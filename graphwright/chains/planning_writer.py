@@ -6,11 +6,13 @@ from functools import partial
 from pydantic import BaseModel, ValidationError
 
 from graphwright.chains.asking import ask_for
-from graphwright.chains.named_files import named_files
+from graphwright.chains.named_files import listed_files, named_files
 from graphwright.chains.plans import PLAN_SCHEMA, TEXT, Plan, closed_object, obeying, read_plan
 from graphwright.chains.replies import UnusableReply, check_whole, explain, read_artifacts, read_json, read_paths
 from graphwright.chains.writer import Failure, Writer, messages, prompt, read_files
 from graphwright.checks.source import Files
+from graphwright.checks.tampering import is_test_config, is_test_file
+from graphwright.checks.verdict import EXAMPLES, MODEL_TESTS
 from graphwright.concurrency import gather
 from graphwright.models import Request
 from graphwright.sandbox import clip
@@ -41,8 +43,8 @@ class PlanningWriter(Writer):
         plan = read_plan(text)
         for path, content in plan.finished.items():
             check_whole(path, "", content)
-        named = [name for name in named_files(self.spec.requirement) if name not in self.spec.existing]
-        return plan if plan.finished else obeying(plan, named)
+        named = [*named_files(self.spec.requirement), *listed_files(self.spec.requirement)]
+        return plan if plan.finished else obeying(plan, [name for name in named if name not in self.spec.existing])
 
     async def write(self, plan: Sequence[PlannedFile], current: Files) -> None:
         shared = self._about_task("project", plan=plan)
@@ -64,6 +66,7 @@ class PlanningWriter(Writer):
             changes, finished = await ask_for(self.session, request, partial(_read_triage, failure.files))
             if finished:
                 return finished
+            changes = {path: change for path, change in changes.items() if _may_change(failure, path)}
         shared = self._about_task("project", plan=failure.plan)
 
         async def rewrite(path: str) -> dict[str, str]:
@@ -73,7 +76,11 @@ class PlanningWriter(Writer):
             request = Request(question, shared_messages=1, sample=failure.attempt)
             return await ask_for(self.session, request, partial(_read_rewrite, path, failure.files))
 
-        return {path: text for files in await gather(map(rewrite, changes)) for path, text in files.items()} or None
+        changed = {path: text for files in await gather(map(rewrite, changes)) for path, text in files.items()}
+        # A model's test may be wrong and an example misread. Any other check is not open to argument.
+        if not changed and any(check["name"] not in (EXAMPLES, MODEL_TESTS) for check in failure.checks):
+            raise UnusableReply("it changed nothing, and these checks must pass")
+        return changed or None
 
     def _about_task(self, template: str, **values: object) -> str:
         share = _TEST_CHARACTERS // max(1, len(self.spec.user_tests))
@@ -81,15 +88,19 @@ class PlanningWriter(Writer):
         return prompt(template, spec=self.spec, user_tests=tests, **values)
 
 
+def _may_change(failure: Failure, path: str) -> bool:
+    return failure.is_rewritable_test(path) or not (is_test_file(path) or is_test_config(path))
+
+
 def _read_one(path: str, text: str) -> str:
-    files = read_files(text, path, {})
+    files = read_files(text, path, {}, must_close=True)
     if path not in files:
         raise UnusableReply(f"the reply does not hold {path}")
     return files[path]
 
 
 def _read_rewrite(path: str, old: Files, text: str) -> dict[str, str]:
-    return {} if text.strip("`*. \n") == "UNCHANGED" else read_files(text, path, old)
+    return {} if text.strip("`*. \n") == "UNCHANGED" else read_files(text, path, old, must_close=True)
 
 
 def _read_triage(old: Files, text: str) -> tuple[dict[str, str], dict[str, str]]:

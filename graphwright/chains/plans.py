@@ -65,7 +65,7 @@ def read_plan(text: str) -> Plan:
 def obeying(plan: Plan, named: list[str]) -> Plan:
     """The plan with each file that the requirement names, spelt as it is there."""
     files = list(plan.files)
-    for name in named:
+    for name in read_paths({name.casefold(): name for name in named}.values()):
         paths = [file["path"] for file in files]
         # A bare name may be that of a module in a package that the requirement also names.
         if any(path == name or (path.endswith(f"/{name}") and not path.startswith("src/")) for path in paths):

@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -12,17 +14,22 @@ from pydantic import TypeAdapter, ValidationError
 from graphwright import limits
 from graphwright.checks.source import Definition, parse, syntax_error
 from graphwright.errors import LimitError, UnsafePathError
-from graphwright.files import check_path
+from graphwright.files import check_path, find_clashes
 from graphwright.state import FileArtifact
 
 _ARTIFACTS = TypeAdapter(list[FileArtifact])
 _ARTIFACTS_START = re.compile(r"""\[\s*\{\s*["']?(?:path|content)["']?\s*:""")
+_CONTENT_KEY = re.compile(r"""[{,]\s*["']?content["']?\s*:\s*["']""")
+_ARRAY_STUB = re.compile(r'(?m)^\[\s*+(?:\{\s*+(?:"\w*+"?\s*+)?)?\Z')
 _JSON_START = re.compile(r"""\[\s*\{|\{\s*["'\w]+\s*:""")
 _JSON_TOKEN = re.compile(r"""(?s)"(?:[^"\\]++|\\.)*+"?|(?<!\w)'(?:[^'\\]++|\\.)*+'?|[\[\]{}]""")
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})[ \t]*([^`\s]*)[^`]*")
 _PROSE_SUFFIXES = {".md", ".markdown", ".mdx", ".rst"}
 _LANGUAGES = {".py": "python", ".js": "javascript", ".ts": "typescript", ".rs": "rust", ".sh": "bash", ".rb": "ruby"}
-_QUOTED_OR_ESCAPE = re.compile(r""""(?:[^"\\]++|\\.)*+"|(?<!\w)'(?:[^'\\]++|\\.)*+'|(\\[nt])""")
+_QUOTED_OR_ESCAPE = re.compile(
+    r"""(\\[nt])|\\.|"(?:[^"\\]++|\\.)*+"|(?<!\w)'(?:[^'\\]++|\\.)*+'|`(?:[^`\\]++|\\.)*+`"""
+)
+_MOST_BLOCKS = 50
 _ELISION = re.compile(
     r"(?im)^[ \t]*(?:#|//|/\*|<!--)[ \t(\[]*(?:"
     r"(?:\.\.\.|…).{0,80}?(?:\b(?:rest|others?|remaining|existing|previous|same|unchanged|as before|omitted)\b"
@@ -69,14 +76,21 @@ def _end_of_value(text: str, start: int) -> int:
 def read_artifacts(text: str) -> list[FileArtifact] | None:
     """The files of a reply that is a JSON array of `{"path", "content"}`; None for any other kind of reply."""
     start = _ARTIFACTS_START.search(text)
-    if not start or not re.search(r"""["']?content["']?\s*:""", text) or _is_inside_code(text[: start.start()]):
+    if not start and _ARRAY_STUB.search(text):
+        raise UnusableReply("the JSON is cut off")
+    if not start or _is_inside_code(text[: start.start()]):
         return None
     array = text[start.start() : _end_of_value(text, start.start())]
     try:
         # No guessing here, unlike `read_json`: a guess at where a string ends would cut a file short.
-        artifacts = _ARTIFACTS.validate_python(json.loads(_without_trailing_commas(array), strict=False))
+        entries = json.loads(_without_trailing_commas(array), strict=False)
+        if not any(isinstance(entry, dict) and "content" in entry for entry in entries):
+            return None
+        artifacts = _ARTIFACTS.validate_python(entries)
     except (ValueError, RecursionError) as error:
-        raise UnusableReply(f"the array of files is not valid: {explain(error)}") from error
+        if isinstance(error, ValidationError) or _CONTENT_KEY.search(array):
+            raise UnusableReply(f"the array of files is not valid: {explain(error)}") from error
+        return None  # a plan, which may be read leniently
     paths = read_paths(artifact["path"] for artifact in artifacts)
     return [
         FileArtifact(path=path, content=_checked(path, _unwrapped(artifact["content"], path)))
@@ -86,10 +100,13 @@ def read_artifacts(text: str) -> list[FileArtifact] | None:
 
 def _is_inside_code(before: str) -> bool:
     """Whether an array that follows this text is data in a program, and not the reply itself."""
-    last_line = before.rpartition("\n")[2].strip()
-    if re.fullmatch(r'(\{\s*)?"files"\s*:', last_line):
-        return False
-    return bool(re.search(r"[=(\[,]\s*$|\breturn\s*$|\"\s*:\s*$", before[-200:]))
+    before = re.sub(r'(\{\s{0,99})?"files"\s*:\s*\Z', "", before)
+    fences = _fences(before.split("\n"))
+    if len(fences) % 2:  # in a block, the array must be the first thing
+        return any(line.strip() for line in before.split("\n")[fences[-1][0] + 1 :])
+    if fences and fences[-1][2]:  # in a block within a block
+        return True
+    return before.count('"""') % 2 == 1 or bool(re.search(r"[=(\[,]\s*$|\breturn\s*$|\"\s*:\s*$", before[-200:]))
 
 
 def _without_trailing_commas(array: str) -> str:
@@ -97,7 +114,7 @@ def _without_trailing_commas(array: str) -> str:
 
 
 def _unwrapped(content: str, path: str) -> str:
-    return read_body(content, path) if content.startswith("```") else _unescaped(content)
+    return read_body(content, path) if content.startswith("```") else _unescaped(content, path)
 
 
 def explain(error: Exception) -> str:
@@ -109,21 +126,15 @@ def explain(error: Exception) -> str:
 
 def read_paths(names: Iterable[str]) -> list[str]:
     """Plain, safe, distinct paths from file names as models write them."""
+    names = list(names)
+    if len(names) > limits.CHANGED_FILES:
+        raise LimitError(f"{len(names):,} files are past the limit of {limits.CHANGED_FILES} changed files a run")
     try:
         paths = [check_path(_undecorated(name)) for name in names]
     except UnsafePathError as error:
         raise UnusableReply(str(error)) from error
-    if len(paths) > limits.CHANGED_FILES:
-        raise LimitError(f"{len(paths):,} files are past the limit of {limits.CHANGED_FILES} changed files a run")
-    seen: dict[str, str] = {}
-    for path in paths:
-        if path.casefold() in seen:
-            raise UnusableReply(f"{seen[path.casefold()]} and {path} name the same file")
-        seen[path.casefold()] = path
-    for path in paths:
-        for folder in PurePosixPath(path.casefold()).parents:
-            if str(folder) in seen:
-                raise UnusableReply(f"{seen[str(folder)]} is both a file and the folder of {path}")
+    if clashes := find_clashes(paths):
+        raise UnusableReply(next(iter(clashes.values())))
     return paths
 
 
@@ -134,12 +145,20 @@ def _undecorated(name: str) -> str:
     return name
 
 
-def read_body(text: str, path: str) -> str:
-    """The file in a reply that was asked for as plain text."""
-    suffix = PurePosixPath(path).suffix.lower()
+def is_prose(path: str) -> bool:
+    return PurePosixPath(path).suffix.lower() in _PROSE_SUFFIXES
+
+
+def read_body(text: str, path: str, *, must_close: bool = False) -> str:
+    """The file in a reply that was asked for as plain text.
+
+    `must_close` takes a fence left open for a cut. It is not for replies that stop at the closing fence by request.
+    """
     lines = text.replace("\r\n", "\n").split("\n")
-    body = _prose(lines) if suffix in _PROSE_SUFFIXES else _code(lines, suffix)
-    body = _unescaped(body.strip("\n").rstrip())
+    body, is_closed = _prose(lines) if is_prose(path) else _code(lines, PurePosixPath(path))
+    if must_close and not is_closed:
+        raise UnusableReply(f"the fenced block for {path} is never closed, so it may be cut off")
+    body = _unescaped(body.strip("\n").rstrip(), path).rstrip()
     if not body and PurePosixPath(path).name not in ("__init__.py", "py.typed", ".gitkeep"):
         raise UnusableReply(f"the reply for {path} is empty")
     return _checked(path, f"{body}\n" if body else "")
@@ -150,41 +169,72 @@ def _fences(lines: list[str]) -> list[tuple[int, str, str]]:
     return [(n, fence[1], fence[2].lower()) for n, line in enumerate(lines) if (fence := _FENCE.fullmatch(line))]
 
 
-def _prose(lines: list[str]) -> str:
+def _prose(lines: list[str]) -> tuple[str, bool]:
     """A document holds fences of its own, so only one around the whole of it is taken off."""
     fences = _fences(lines)
-    if fences:
-        start, marker, language = fences[0]
-        before = [line for line in lines[:start] if line.strip()]
-        has_begun = any(line.startswith(("#", "===")) for line in before)
-        if not has_begun and (language in ("markdown", "md", "mdx", "rst") or not (before or language)):
-            closed = len(fences) > 1 and fences[-1][1:] == (marker, "") and (len(fences) % 2 == 0 or len(marker) > 3)
-            return "\n".join(lines[start + 1 : fences[-1][0] if closed else None])
-    return "\n".join(lines)
+    if not fences or not _is_wrapped(lines, fences):
+        return "\n".join(lines), True
+    start, marker, _ = fences[0]
+    rivals = [fence for fence in fences if fence[1].startswith(marker)]
+    is_closed = len(rivals) % 2 == 0 and not rivals[-1][2]
+    return "\n".join(lines[start + 1 : rivals[-1][0] if is_closed else None]), is_closed
 
 
-def _code(lines: list[str], suffix: str) -> str:
-    whole = "\n".join(lines)
+def _is_wrapped(lines: list[str], fences: list[tuple[int, str, str]]) -> bool:
+    start, _, language = fences[0]
+    before = "\n".join(lines[:start]).strip()
+    if re.search("(?m)^(#|===)", before):
+        return False
+    if language:
+        return language in ("markdown", "md", "mdx", "rst")
+    if "".join(lines[start + 1 : start + 2]).startswith("# "):
+        return not before or before.endswith(":")
+    return not before and not any(line.startswith("#") for line in lines[fences[1][0] if fences[1:] else 0 :])
+
+
+@dataclass(frozen=True)
+class _Block:
+    label: str  # the line above it
+    language: str
+    body: str
+    is_closed: bool
+
+
+def _code(lines: list[str], path: PurePosixPath) -> tuple[str, bool]:
+    """The block that is labelled with the file's name, else the longest in the file's language."""
+    whole, suffix = "\n".join(lines), path.suffix.lower()
     fences = _fences(lines)
     if not fences or (suffix == ".py" and not syntax_error(whole)):
-        return whole
-    blocks = list(_blocks(lines, fences, suffix))
-    fitting = [body for language, body in blocks if language in (suffix[1:], _LANGUAGES.get(suffix))]
-    body = max(fitting or [body for _, body in blocks], key=len)
-    # A lone closing fence follows code whose opening one the prompt supplied.
-    return "\n".join(lines[: fences[0][0]]) if len(fences) == 1 and not body.strip() else body
+        return whole, True
+    blocks = list(islice(_blocks(lines, fences, suffix), _MOST_BLOCKS))
+    if len(fences) == 1 and not blocks[0].body.strip():  # a lone closing fence: the prompt supplied the opening one
+        return "\n".join(lines[: fences[0][0]]), False
+    languages = (suffix[1:], _LANGUAGES.get(suffix))
+    best = max(
+        blocks, key=lambda each: (each.label in (path.name, str(path)), each.language in languages, len(each.body))
+    )
+    return best.body, all(block.is_closed for block in blocks)
 
 
-def _blocks(lines: list[str], fences: list[tuple[int, str, str]], suffix: str) -> Iterator[tuple[str, str]]:
-    """The outermost fenced blocks, with their languages. An unclosed one runs to the end."""
+def _blocks(lines: list[str], fences: list[tuple[int, str, str]], suffix: str) -> Iterator[_Block]:
+    """The outermost fenced blocks. An unclosed one runs to the end."""
     while fences:
         (start, marker, language), *fences = fences
-        ends = list(_possible_ends(fences, marker))
+        ends = list(islice(_possible_ends(fences, marker), 20))
         end = ends[0] if ends else len(lines)
         if suffix == ".py":  # a fence inside a string does not end the file
-            end = next((n for n in ends[:20] if not syntax_error("\n".join(lines[start + 1 : n]))), end)
-        yield language, "\n".join(lines[start + 1 : end])
+            end = next((n for n in ends if not syntax_error("\n".join(lines[start + 1 : n]))), end)
+        elif len(ends) > 2 and not _is_chatter(lines[end + 1 : ends[1]]):
+            raise UnusableReply("it is unclear which fence ends the file: put it between fences of four backticks")
+        label = next((line for line in reversed(lines[max(0, start - 2) : start]) if line.strip()), "")
+        yield _Block(label.strip("#*`: "), language, "\n".join(lines[start + 1 : end]), bool(ends))
         fences = [fence for fence in fences if fence[0] > end]
+
+
+def _is_chatter(lines: list[str]) -> bool:
+    """Whether these lines lead from one block to the next, and are not a block inside the file."""
+    last = "\n".join(lines).strip().rpartition("\n")[2]
+    return not last or last.endswith((":", ".", "**", "：", "。")) or last.startswith("##")
 
 
 def _possible_ends(fences: list[tuple[int, str, str]], opening: str) -> Iterator[int]:
@@ -200,10 +250,12 @@ def _possible_ends(fences: list[tuple[int, str, str]], opening: str) -> Iterator
             yield number
 
 
-def _unescaped(content: str) -> str:
+def _unescaped(content: str, path: str) -> str:
     """Mend a file that came as one line full of backslash-n. One inside a string literal is left alone."""
     line = content.rstrip("\n")
     if "\n" in line or not any(match[1] == "\\n" for match in _QUOTED_OR_ESCAPE.finditer(line)):
+        return content
+    if line.count("\\n") < 2 if is_prose(path) else path.endswith(".py") and parse(line).body:
         return content
     try:
         return str(json.loads(f'"{line}"'))
@@ -221,7 +273,7 @@ def _checked(path: str, content: str) -> str:
 
 def check_whole(path: str, old: str, new: str) -> None:
     """Refuse a file that says it leaves parts out, or a rewrite that lost most of what the old one defined."""
-    if PurePosixPath(path).suffix.lower() in _PROSE_SUFFIXES:
+    if is_prose(path):
         return
     for marker in _ELISION.finditer(new):
         if marker[0].strip() not in old:

@@ -1,5 +1,6 @@
 """What the graph asks of a model, whichever way suits that model."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import ClassVar, Literal
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from graphwright.chains.plans import Plan
-from graphwright.chains.replies import check_whole, read_artifacts, read_body
+from graphwright.chains.replies import check_whole, is_prose, read_artifacts, read_body
 from graphwright.chains.templates import render
 from graphwright.checks.dependencies import REQUIREMENTS
 from graphwright.checks.source import Files, syntax_error
@@ -92,10 +93,15 @@ def prompt(name: str, /, **values: object) -> str:
     return render("graphwright.chains", name, **values)
 
 
-def read_files(text: str, path: str, old: Files) -> dict[str, str]:
+def read_files(text: str, path: str, old: Files, *, must_close: bool = False) -> dict[str, str]:
     """The file that was asked for, or all the files of a reply that is a JSON array of them."""
-    artifacts = None if path.endswith(".json") else read_artifacts(text)
-    files = {file["path"]: file["content"] for file in artifacts} if artifacts else {path: read_body(text, path)}
+    # A document or a JSON file may itself hold such an array. Then that array does not name it.
+    may_quote = path.endswith(".json") or (is_prose(path) and re.search("(?m)^(#|===)", text))
+    is_quoted = may_quote and not re.search(rf'"path"\s*:\s*"(\./)?{re.escape(path)}"', text)
+    if artifacts := None if is_quoted else read_artifacts(text):
+        files = {file["path"]: file["content"] for file in artifacts}
+    else:
+        files = {path: read_body(text, path, must_close=must_close)}
     for name, content in files.items():
         check_whole(name, old.get(name, ""), content)
     return files

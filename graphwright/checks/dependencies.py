@@ -21,6 +21,10 @@ from graphwright.checks.source import Files, parse, python_files
 
 REQUIREMENTS = "requirements.txt"
 _NOT_INSTALLED = "# not installed, as it is not a known package:"
+_NOT_PROVIDED = "# imported, but not installed, as it is not a known package:"
+_NEGATION = re.compile(
+    r"(?i)(?:\b(?:not|never|without|avoid|no|instead of)\s+(?:\w+\s+)?|n't\s+|[不别调][要得能]?使?)$"
+)
 _NAME = r"[A-Za-z][A-Za-z0-9_.-]*[A-Za-z0-9]"
 _CUE = (
     r"(?:\b(?:us(?:e|es|ing)|install|depends on|requires|dependenc(?:y|ies):?|built on|usando|utilisant)\s"
@@ -54,7 +58,10 @@ def _name(requirement: str) -> str:
 @functools.lru_cache(maxsize=64)
 def _given_names(user_text: str) -> frozenset[str]:
     """Names that the text gives as packages to use. A word that merely occurs in it is not one."""
-    names = {name for match in _GIVEN.finditer(user_text) for name in re.findall(_NAME, match[1] or match[2])}
+    given = [
+        m for m in _GIVEN.finditer(user_text) if not _NEGATION.search(user_text[max(0, m.start() - 30) : m.start()])
+    ]
+    names = {name for match in given for name in re.findall(_NAME, match[1] or match[2])}
     own = re.findall(r"(?a)\b(\w+)(?:\.py\b|/\w+\.py\b)|-m (\w+)", user_text)
     return frozenset(map(canonicalize_name, names - {name for pair in own for name in pair}))
 
@@ -86,7 +93,10 @@ def _imports(tree: ast.AST) -> Iterator[str]:
 
 
 def _catches_import_error(handler: ast.ExceptHandler) -> bool:
-    return handler.type is not None and bool(re.search("ImportError|ModuleNotFoundError", ast.unparse(handler.type)))
+    """Whether the program goes on without the import. One that only explains and stops still needs it."""
+    if handler.type is None or not re.search("ImportError|ModuleNotFoundError", ast.unparse(handler.type)):
+        return False
+    return not re.match(r"raise\b|(sys\.)?exit\(", ast.unparse(handler.body[-1]))
 
 
 @dataclass(frozen=True)
@@ -104,6 +114,10 @@ def resolve_dependencies(files: Files, user_text: str, own_requirements: str = "
     unknown: list[str] = []
     lines: list[str] = []
     for line in files.get(REQUIREMENTS, own_requirements).splitlines():
+        if line.startswith(_NOT_PROVIDED):  # worked out afresh below
+            continue
+        if line.startswith(_NOT_INSTALLED):
+            unknown.append(line.removeprefix(_NOT_INSTALLED).strip())
         entry = line.partition("#")[0].strip()
         name = _plain_name(entry)
         if name and (line.strip() in trusted or is_allowed(name, user_text)):
@@ -120,8 +134,10 @@ def resolve_dependencies(files: Files, user_text: str, own_requirements: str = "
             pin = re.search(rf"(?i)\b{re.escape(package)}((?:,?(?:[=><~!]=|<|>)\d+(?:\.\d+)*)+)", user_text)
             listed[_name(package)] = package + (pin[1] if pin else "")
             lines.append(listed[_name(package)])
-    unknown = list(dict.fromkeys([*unknown, *(module for _, module in unmet)]))
-    lines += [note for name in unknown if (note := f"{_NOT_INSTALLED} {name}") not in lines]
+    lines += [note for name in dict.fromkeys(unknown) if (note := f"{_NOT_INSTALLED} {name}") not in lines]
+    imported = [module for module in dict.fromkeys(module for _, module in unmet) if module not in unknown]
+    lines += [f"{_NOT_PROVIDED} {module}" for module in imported]
+    unknown = [*dict.fromkeys(unknown), *imported]
     return Dependencies(list(listed.values()), unknown, unmet, "".join(f"{line}\n" for line in lines))
 
 
@@ -149,11 +165,20 @@ def _needed(files: Files, user_text: str, listed: dict[str, str]) -> tuple[set[s
                 needed.add(table.by_import[module])
             elif module in anywhere:
                 continue
-            elif canonicalize_name(module) in _given_names(user_text):
-                needed.add(module)
+            elif package := _given_package(module, user_text):
+                needed.add(package)
             elif not open_ended:
                 unmet.append((path, module))
     return needed, unmet
+
+
+def _given_package(module: str, user_text: str) -> str | None:
+    """The package that the user gave for a module: `magic` comes from python-magic, `ruamel` from ruamel.yaml."""
+    name, given = canonicalize_name(module), _given_names(user_text)
+    if name in given:
+        return module
+    likely = (package for package in sorted(given) if package in (f"py{name}", f"python-{name}", f"{name}-python"))
+    return next(likely, None) or next((package for package in sorted(given) if package.startswith(f"{name}-")), None)
 
 
 def without_versions(requirements_txt: str, user_text: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from graphwright.checks.dependencies import REQUIREMENTS, Dependencies, resolve_dependencies
 from graphwright.checks.entry import find_entry
-from graphwright.checks.example_tests import EXAMPLES_PATH, example_tests
+from graphwright.checks.example_tests import EXAMPLES_HEADING, EXAMPLES_PATH, example_tests, starts_project
 from graphwright.checks.examples import CommandExample, stated_examples
 from graphwright.checks.source import Files
 from graphwright.checks.spec import Spec
@@ -15,6 +15,7 @@ from graphwright.checks.user_tests import is_test_module
 
 README = "README.md"
 README_MARK = "## Requirement\n\n> "
+_NO_PACKAGES = "# The standard library is all that this project needs.\n"
 _QUOTED_CHARACTERS = 2000
 
 
@@ -24,12 +25,14 @@ def complete(files: Files, spec: Spec) -> dict[str, str]:
     if not any(map(is_source, project)):
         return project
     if EXAMPLES_PATH not in spec.user_tests and (tests := example_tests(spec.requirement, project)):
-        project[EXAMPLES_PATH] = tests
+        earlier = project.get(EXAMPLES_PATH, "")
+        # An example stays even if its function goes, or a repair could pass by deleting that.
+        if not earlier.startswith(EXAMPLES_HEADING) or tests.count("\ndef test_") >= earlier.count("\ndef test_"):
+            project[EXAMPLES_PATH] = tests
     listed = dependencies(project, spec).requirements_txt
-    if listed.splitlines() != spec.own_requirements.splitlines() or REQUIREMENTS in project:
-        project[REQUIREMENTS] = listed
-    elif REQUIREMENTS in spec.requirement and REQUIREMENTS not in spec.existing:
-        project[REQUIREMENTS] = "# The standard library is all that this project needs.\n"
+    is_asked_for = REQUIREMENTS in project or (REQUIREMENTS in spec.requirement and REQUIREMENTS not in spec.existing)
+    if is_asked_for or listed.splitlines() != spec.own_requirements.splitlines():
+        project[REQUIREMENTS] = listed.removeprefix(_NO_PACKAGES) or _NO_PACKAGES
     if spec.scaffold:
         taken = {path.casefold() for path in (*project, *spec.existing)}
         project |= {path: "" for path in _package_markers(project, spec) if path.casefold() not in taken}
@@ -57,8 +60,8 @@ def run_command(files: Files, requirement: str) -> str:
     if entry.kind != "script":
         return entry.command
     for example in stated_examples(requirement):
-        if isinstance(example, CommandExample) and not example.stdin:
-            return shlex.join(["python", *example.arguments])
+        if isinstance(example, CommandExample) and not example.stdin and starts_project(example, files):
+            return _import_path(files) + shlex.join(["python", *example.arguments])
     usage = re.search(rf"`({re.escape(entry.command)} [\w \[\].-]+)`", requirement)
     return usage[1] if usage else entry.command
 
@@ -71,14 +74,14 @@ def _readme(files: Files, spec: Spec) -> str:
     text = text if len(text) <= _QUOTED_CHARACTERS else f"{text[:_QUOTED_CHARACTERS]}…"
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     quoted = "\n".join(f"> {line}".rstrip() for line in [f"{fence}text", *text.splitlines(), fence])
-    sections = [f"# {title}", "## Run", _shell(*install, run_command(files, spec.requirement))]
+    sections = [f"# {title}", *(["## Run", _shell(*install, run_command(files, spec.requirement))] if entry else [])]
     if any(map(is_test_module, files)):
-        sections += ["## Test", _shell("pip install pytest", "python -m pytest" + _import_option(files))]
+        sections += ["## Test", _shell("pip install pytest", f"{_import_path(files)}python -m pytest")]
     return "\n\n".join([*sections, "## Requirement", quoted]) + "\n"
 
 
-def _import_option(files: Files) -> str:
-    return " -o pythonpath=src" if any(path.startswith("src/") for path in files) else ""
+def _import_path(files: Files) -> str:
+    return "PYTHONPATH=src " if any(path.startswith("src/") for path in files) else ""
 
 
 def _shell(*commands: str) -> str:

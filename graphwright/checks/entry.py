@@ -6,7 +6,7 @@ import shlex
 from dataclasses import dataclass
 from typing import Literal
 
-from graphwright.checks.source import Files, is_main_guard, module_name, parse
+from graphwright.checks.source import Files, is_main_guard, module_name, parse, top_level, without_main_guard
 from graphwright.checks.tampering import is_source
 
 
@@ -37,9 +37,15 @@ class Entry:
         return ("PYTHONPATH=src " if self.path.startswith("src/") else "") + shlex.join(words)
 
 
+def runnable(files: Files) -> list[str]:
+    """The source files that can be imported or started."""
+    sources = [path for path in files if is_source(path) and path != "setup.py" and path.count(".") == 1]
+    return [path for path in sources if module_name(path)]
+
+
 def find_entry(files: Files) -> Entry | None:
     """A web application if there is one, else a script, else the library."""
-    sources = {path: content for path, content in files.items() if is_source(path) and path != "setup.py"}
+    sources = {path: files[path] for path in runnable(files)}
     likely_first = sorted(
         sources, key=lambda path: (not re.search(r"(main|__main__|app|cli)\.py$", path), path.count("/"))
     )
@@ -56,9 +62,15 @@ def find_entry(files: Files) -> Entry | None:
 
 def is_script(path: str, content: str) -> bool:
     """Whether running the file does something."""
-    acts = re.compile(r"\b(?:print|input|main|parse_args)\(|\bsys\.(?:argv|stdin|stdout)\b")
-    statements = [node for node in parse(content).body if not hasattr(node, "decorator_list")]
-    return path.endswith("__main__.py") or any(is_main_guard(s) or acts.search(ast.unparse(s)) for s in statements)
+    return acts_on_import(path, content) or any(map(is_main_guard, parse(content).body))
+
+
+def acts_on_import(path: str, content: str) -> bool:
+    return path.endswith("__main__.py") or any(
+        _called(node) in ("print", "input", "main", "parse_args", "mainloop", "serve_forever")
+        or (isinstance(node, ast.Attribute) and node.attr in ("argv", "stdin"))
+        for node in top_level(without_main_guard(content))
+    )
 
 
 def _application(path: str, content: str) -> Entry | None:
@@ -75,4 +87,7 @@ def _application(path: str, content: str) -> Entry | None:
 
 
 def _called(node: ast.AST | None) -> str | None:
-    return ast.unparse(node.func).rpartition(".")[2] if isinstance(node, ast.Call) else None
+    match node:
+        case ast.Call(ast.Name(name) | ast.Attribute(attr=name)):
+            return name
+    return None

@@ -10,7 +10,7 @@ from graphwright.checks.examples import CallExample, CommandExample, Example, Re
 from graphwright.checks.source import Files, defined_names, module_name
 from graphwright.checks.tampering import is_source
 
-EXAMPLES_PATH = "tests/test_examples.py"
+EXAMPLES_PATH = "tests/test_stated_examples.py"
 EXAMPLES_HEADING = '"""The examples that the requirement states."""'
 _RUN = """def run(*arguments, stdin=""):
     done = subprocess.run([sys.executable, *arguments], input=stdin, capture_output=True, text=True, timeout=30)
@@ -47,10 +47,11 @@ def _test(example: Example, requirement: str, sources: Files, entry: Entry) -> I
             if home := _home(example.function, requirement, sources, entry):
                 yield f"from {module_name(home)} import {example.function}"
                 yield from _call_test(example)
-        case CommandExample():
+        case CommandExample() if starts_project(example, sources):
             yield from ("import subprocess", "import sys", _RUN)
             arguments = [*map(repr, example.arguments), *([f"stdin={example.stdin!r}"] if example.stdin else [])]
-            yield f"assert run({', '.join(arguments)}) == {example.output.splitlines()!r}"
+            lines = example.output.splitlines()
+            yield f"assert run({', '.join(arguments)}){f'[:{len(lines)}]' * example.may_go_on} == {lines!r}"
         case RequestExample() if entry.app:
             yield f"from {entry.module} import {entry.app.removesuffix('()')}"
             if entry.kind == "flask":
@@ -61,6 +62,12 @@ def _test(example: Example, requirement: str, sources: Files, entry: Entry) -> I
                     f"with TestClient({entry.app}) as client:\n"
                     f"        assert client.get({example.url!r}).json() == {example.result}"
                 )
+
+
+def starts_project(example: CommandExample, files: Files) -> bool:
+    """Whether a command is about the project, unlike `python -m pytest`. A script that is missing is the project's."""
+    packages = {module_name(path).partition(".")[0] for path in files if is_source(path)}
+    return example.arguments[0] != "-m" or example.arguments[1].partition(".")[0] in packages
 
 
 def _call_test(example: CallExample) -> Iterator[str]:
@@ -75,7 +82,8 @@ def _call_test(example: CallExample) -> Iterator[str]:
             )
     elif isinstance(ast.literal_eval(example.result), float):
         yield "import pytest"
-        yield f"assert {example.call} == pytest.approx({example.result})"
+        tolerance = f", abs={example.tolerance}" if example.tolerance else ""
+        yield f"assert {example.call} == pytest.approx({example.result}{tolerance})"
     else:
         yield f"assert {example.call} {'is' if example.result in ('True', 'False', 'None') else '=='} {example.result}"
 
@@ -87,4 +95,5 @@ def _home(function: str, requirement: str, sources: Files, entry: Entry) -> str 
             return None if re.search(rf"(?m)^async def {function}\(", content) else path
     is_method = any(re.search(rf"\bdef {function}\(", content) for content in sources.values())
     is_asked_for = re.search(rf"(?a)\b{function}\([a-z_]\w*[,)=:]|function `?{function}\b", requirement)
-    return entry.path if is_asked_for and not is_method and not hasattr(builtins, function) else None
+    is_formula = len(function) == 1 or re.search(rf"(?a)\b{function}\([a-z]\w*\) ?= ", requirement)
+    return entry.path if is_asked_for and not (is_method or is_formula or hasattr(builtins, function)) else None

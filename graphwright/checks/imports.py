@@ -55,7 +55,7 @@ class Modules:
             if not missing:
                 return
             problem = f"{self.paths.get(module, module)} does not define {', '.join(missing)}"
-        elif module.partition(".")[0] in self.names or self._is_sibling_in_package(path, module):
+        elif module.partition(".")[0] in self.names or self._is_sibling_in_package(path, module, names):
             problem = f"there is no module {module}"
         else:
             return
@@ -66,12 +66,13 @@ class Modules:
             mended = f"\n{' ' * node.col_offset}".join(lines)
         yield BrokenImport(path, node, problem, mended)
 
-    def _is_sibling_in_package(self, path: str, module: str) -> bool:
+    def _is_sibling_in_package(self, path: str, module: str, names: list[str]) -> bool:
         """`from storage import x` for `from todo.storage import x`, where the names show that no library was meant."""
         package = module_name(path).rpartition(".")[0]
         if not is_source(path) or package not in self.paths or f"{package}.{module}" == module_name(path):
             return False
-        return f"{package}.{module}" in self.paths and module not in sys.stdlib_module_names
+        sibling = self.files.get(self.paths.get(f"{package}.{module}", ""), "")
+        return module not in sys.stdlib_module_names and defined_names(sibling).issuperset(names)
 
     def _provides(self, module: str, name: str, importer: str) -> bool:
         path = self.paths.get(module)

@@ -17,7 +17,7 @@ from graphwright.checks.smoke import smoke_run
 from graphwright.checks.source import Files, python_files, syntax_error
 from graphwright.checks.spec import Spec
 from graphwright.checks.suites import run_command, run_suite
-from graphwright.checks.tampering import is_source, is_test_config
+from graphwright.checks.tampering import cheat_in, is_source, is_test_config, is_test_file
 from graphwright.checks.user_tests import is_test_module
 from graphwright.checks.wording import missing_details
 from graphwright.concurrency import gather, held, in_thread
@@ -31,6 +31,11 @@ _UNDEFINED_NAMES = ("F821", "F822", "F823")
 Runner = Callable[[Path], Awaitable[Check]]
 
 
+def _is_hook(path: str, content: str) -> bool:
+    """Whether pytest would obey or run a file that no test asks for."""
+    return is_test_config(path) or (is_test_file(path) and path.endswith("__init__.py") and bool(content))
+
+
 class Inspection:
     """After `run`, `files` is the attempt as mended and `checks` is what was found."""
 
@@ -39,7 +44,7 @@ class Inspection:
         files: Files,
         spec: Spec,
         sandbox: Sandbox | None,
-        take_draft: Callable[[], Draft],
+        take_draft: Callable[..., Draft],  # `Workspace.draft`, bound to the project
         report: Callable[[Event], None],
     ) -> None:
         self.files = dict(files)
@@ -75,15 +80,15 @@ class Inspection:
         self._report(CheckEvent(type="check", name=check["name"], outcome=check["outcome"], summary=check["summary"]))
 
     @asynccontextmanager
-    async def _draft(self, files: Files) -> AsyncIterator[Path]:
-        async with held(self._take_draft) as draft:
+    async def _draft(self, files: Files, only: list[str] | None = None) -> AsyncIterator[Path]:
+        async with held(partial(self._take_draft, only)) as draft:
             tools = FileTools(draft.root)
             await in_thread(lambda: [tools.write_file(path, content) for path, content in files.items()])
             yield draft.root
 
     async def _undefined_names(self) -> list[Diagnostic]:
         code = {path: text for path, text in python_files(self.files).items() if path not in self._spec.user_tests}
-        async with self._draft(code) as root:
+        async with self._draft(code, only=[]) as root:
             return [each for each in await lint(root, list(code), _UNDEFINED_NAMES) if each.code in _UNDEFINED_NAMES]
 
     async def _check_statically(self) -> bool:
@@ -101,6 +106,14 @@ class Inspection:
         errors = {path: syntax_error(text) for path, text in self.files.items() if is_source(path)}
         self._note(verdict.result(verdict.SYNTAX, [Finding(path=p, message=e) for p, e in errors.items() if e]))
         if any(errors.values()):
+            return False
+        cheats = [
+            Finding(path=path, message=f"the code works around the tests: {' '.join(cheat.split())}")
+            for path in errors
+            if (cheat := cheat_in(self.files[path], self._spec.requirement))
+        ]
+        if cheats:
+            self._note(verdict.result(verdict.FAIR_PLAY, cheats))
             return False
         names = [Finding(path=each.path, message=f"line {each.line}: {each.message}") for each in undefined]
         imports = [
@@ -173,7 +186,7 @@ class Inspection:
         self._report(CheckEvent(type="check", name=name, outcome="running", summary=""))
         files = self.files
         if name in (verdict.USER_TESTS, verdict.EXAMPLES):  # the model's hooks have no say over these
-            files = {p: text for p, text in files.items() if not is_test_config(p) or p in self._spec.user_tests}
+            files = {p: text for p, text in files.items() if not _is_hook(p, text) or p in self._spec.user_tests}
         async with self._draft(files) as root:
             check = await runner(root)
         self._announce(check)

@@ -6,9 +6,8 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from graphwright.checks import verdict
-from graphwright.checks.entry import Entry, is_script
+from graphwright.checks.entry import Entry, acts_on_import, is_script, runnable
 from graphwright.checks.source import Files, module_name
-from graphwright.checks.tampering import is_source
 from graphwright.sandbox import Environment, Sandbox, clip
 from graphwright.state import Check, Finding
 
@@ -18,11 +17,12 @@ _SECONDS = 60
 
 
 async def smoke_run(sandbox: Sandbox, environment: Environment, root: Path, files: Files, entry: Entry) -> Check:
-    sources = [path for path in files if is_source(path) and path != "setup.py"]
-    # A script may act as it is imported, and that is no fault: it is started instead.
+    sources = runnable(files)
     scripts = [path for path in sources if is_script(path, files[path]) and not (entry.app and path == entry.path)]
+    # A script may act as it is imported, and that is no fault: it is only started.
+    eager = {path for path in scripts if acts_on_import(path, files[path])}
     job = {
-        "modules": {path: module_name(path) for path in sources if path not in scripts},
+        "modules": {path: module_name(path) for path in sources if path not in eager},
         "entry": {"kind": entry.kind, "path": entry.path, "module": entry.module, "app": entry.app},
         "scripts": [(path, module_name(path), ["--help"] if entry.has_help else []) for path in scripts],
     }

@@ -2,8 +2,10 @@
 
 import contextlib
 import importlib
+import inspect
 import json
 import os
+import re
 import runpy
 import signal
 import sys
@@ -52,7 +54,21 @@ def _record(path: str, doing: str, error: BaseException) -> None:
 def start_script(path: str, module: str, arguments: list[str]) -> None:
     sys.argv = [path, *arguments]
     with step(path, f"`python {' '.join(sys.argv)}`", START_SECONDS, False), contextlib.suppress(SystemExit):
-        runpy.run_module(module, run_name="__main__", alter_sys=True)
+        if "/" in path:
+            runpy.run_module(module, run_name="__main__", alter_sys=True)
+        else:
+            runpy.run_path(str(Path(path).absolute()), run_name="__main__")
+
+
+def _flask_urls(application: Any) -> Iterator[str]:
+    """Flask checks no query for its views, so each is also sent its parameters one at a time."""
+    for rule in application.url_map.iter_rules():
+        if not rule.arguments:
+            yield rule.rule
+            with contextlib.suppress(OSError, TypeError):
+                source = inspect.getsource(application.view_functions[rule.endpoint])
+                for name in dict.fromkeys(re.findall(r"""args(?:\.get\(|\[)["'](\w+)""", source)):
+                    yield f"{rule.rule}?{name}=1"
 
 
 def start_application(entry: dict[str, Any]) -> None:
@@ -62,7 +78,7 @@ def start_application(entry: dict[str, Any]) -> None:
         if entry["kind"] == "flask":
             application.testing = True
             client = application.test_client()
-            urls = [rule.rule for rule in application.url_map.iter_rules() if not rule.arguments]
+            urls = list(_flask_urls(application))
         else:
             client = stack.enter_context(importlib.import_module("starlette.testclient").TestClient(application))
             schema = application.openapi() if hasattr(application, "openapi") else {}

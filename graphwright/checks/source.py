@@ -2,18 +2,20 @@
 
 import ast
 import functools
+import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
 Files = Mapping[str, str]
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_warning_filters = threading.Lock()  # they are global, and two threads that swap them would leave the wrong ones
 
 
 @functools.lru_cache(maxsize=1024)
 def _compiled(content: str) -> ast.Module | str:
     try:
-        with warnings.catch_warnings(action="ignore"):  # an odd escape in a model's string is not ours to print
+        with _warning_filters, warnings.catch_warnings(action="ignore"):  # a model's odd escape is not ours to print
             tree = ast.parse(content.removeprefix("\ufeff"))
             compile(tree, "<draft>", "exec", dont_inherit=True)  # finds what parsing misses, such as a stray `return`
     except SyntaxError as error:
@@ -47,22 +49,31 @@ def module_name(path: str) -> str:
 
 def top_level(node: ast.AST) -> Iterator[ast.AST]:
     """Every node that runs on import: all but the insides of functions and classes."""
-    for child in ast.iter_child_nodes(node):
-        yield child
+    pending = list(ast.iter_child_nodes(node))
+    while pending:
+        yield (child := pending.pop())
         if not isinstance(child, Definition | ast.Lambda):
-            yield from top_level(child)
+            pending += ast.iter_child_nodes(child)
+
+
+def without_main_guard(content: str) -> ast.Module:
+    """What runs when the module is imported."""
+    return ast.Module([node for node in parse(content).body if not is_main_guard(node)], [])
 
 
 def defined_names(content: str) -> set[str]:
-    """The functions, classes and variables that a module makes itself."""
-    nodes = list(top_level(parse(content)))
+    """The functions, classes and variables that a module makes itself, and that others can import."""
+    nodes = list(top_level(without_main_guard(content)))
     return {node.name for node in nodes if isinstance(node, Definition)} | {
         node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
     }
 
 
 def is_main_guard(node: ast.AST) -> bool:
-    return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
+    match node:
+        case ast.If(test=ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")]), orelse=[]):
+            return True
+    return False
 
 
 def add_imports(content: str, statements: list[str]) -> str:

@@ -7,8 +7,9 @@ from pathlib import Path
 from graphwright.checks import verdict
 from graphwright.checks.command import run_check_command
 from graphwright.checks.pytest_run import TestResult, run_pytest
-from graphwright.checks.source import Files
-from graphwright.checks.tampering import is_source, is_test_file
+from graphwright.checks.source import Files, module_name
+from graphwright.checks.tampering import is_source, is_test_config, is_test_file
+from graphwright.checks.user_tests import is_test_module
 from graphwright.sandbox import Environment, Sandbox, clip
 from graphwright.state import Check, Finding
 
@@ -31,12 +32,12 @@ async def run_suite(
         seconds_per_test=None if name == verdict.USER_TESTS else _SECONDS_PER_TEST,
     )
     findings = [_finding(failure) for failure in report.failures]
-    if report.problem:
-        findings.append(Finding(path="", message=report.problem))
+    if report.problem:  # none of these files can be trusted to run
+        findings += [Finding(path="", test=target, message=report.problem) for target in targets]
     passed = 0 if report.problem else sum(result.outcome == "passed" for result in report.results.values())
     if name == verdict.MODEL_TESTS:
-        if not findings and not (passed and re.search(r"\bassert|\braises\(", code)):
-            return verdict.skipped(name, "none ran" if not passed else "none asserts anything")
+        if not findings and (doubt := _why_no_proof(files, code) if passed else "none ran"):
+            return verdict.skipped(name, doubt)
     else:
         unrun = [*report.deselected, *(test for test, result in report.results.items() if result.outcome == "skipped")]
         findings += [Finding(path="", test=test, message="the test did not run") for test in unrun]
@@ -45,6 +46,20 @@ async def run_suite(
     return verdict.result(
         name, findings, f"{passed} passed" + (f", {len(findings)} failed" if findings else ""), passed
     )
+
+
+def _why_no_proof(files: Files, test_code: str) -> str:
+    if not re.search(r"\bassert|\braises\(", test_code):
+        return "none asserts anything"
+    helpers = [
+        text
+        for path, text in files.items()
+        if is_test_config(path) or (is_test_file(path) and not is_test_module(path))
+    ]
+    words = set(re.findall(r"[\w-]+", "\n".join([test_code, *helpers])))
+    product = [path for path in files if not is_test_file(path) and not is_test_config(path) and "." in path[1:]]
+    names = {part for path in product if path != "README.md" for part in module_name(path).split(".")}
+    return "none uses the project" if names and words.isdisjoint(names) else ""
 
 
 def _finding(failure: TestResult) -> Finding:

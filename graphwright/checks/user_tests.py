@@ -17,7 +17,9 @@ def load_tests(
     if not tests:
         return []
     if isinstance(tests, list):
-        files = [FileArtifact(path=check_path(file["path"]), content=file["content"]) for file in tests]
+        files = [_given(file) for file in tests]
+    elif not isinstance(tests, str | Path):
+        raise UsageError("tests must be a path, source text or a list of files")
     elif isinstance(tests, str) and ("\n" in tests.strip() or tests.startswith(("def ", "import ", "from "))):
         files = [FileArtifact(path="tests/test_acceptance.py", content=tests)]
     else:
@@ -26,6 +28,13 @@ def load_tests(
         if file["path"].endswith(".py") and (error := syntax_error(file["content"])):
             raise UsageError(f"your test file {file['path']} is not valid Python: {error}")
     return files
+
+
+def _given(file: object) -> FileArtifact:
+    match file:
+        case {"path": str(path), "content": str(content)}:
+            return FileArtifact(path=check_path(path), content=content)
+    raise UsageError('each of the test files must be {"path": text, "content": text}')
 
 
 def _read(source: Path, target: Path | None) -> list[FileArtifact]:

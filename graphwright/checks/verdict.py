@@ -7,27 +7,30 @@ from graphwright.state import Check, Finding, Status
 
 SYNTAX, NAMES, IMPORTS, DEPENDENCIES, SMOKE = "syntax", "names", "imports", "dependencies", "smoke run"
 USER_TESTS, COMMAND, EXAMPLES, MODEL_TESTS = "your tests", "your check", "stated examples", "model's tests"
-WORDING = "stated details"
+WORDING, FAIR_PLAY = "stated details", "fair play"
 
 # Evidence, strongest first. No gain at one rank makes up for a loss at a rank above it.
 _RANKS = (
     (USER_TESTS, COMMAND),
     (EXAMPLES,),
-    (SYNTAX,),
+    (SYNTAX, FAIR_PLAY),
     (DEPENDENCIES,),
     (NAMES, IMPORTS, SMOKE),
     (WORDING,),
     (MODEL_TESTS,),
 )
 _OFTEN_WRONG = (WORDING, MODEL_TESTS)
-_MOST_FINDINGS = 20
+_DETAILED_FINDINGS = 20
 
 
 def result(name: str, findings: Sequence[Finding], summary: str = "", passed: int = 0) -> Check:
     """A check that ran. It failed if it found anything."""
     summary = summary or (f"{len(findings)} found" if findings else "")
     outcome: Literal["failed", "passed"] = "failed" if findings else "passed"
-    return Check(name=name, outcome=outcome, summary=summary, passed=passed, findings=list(findings[:_MOST_FINDINGS]))
+    kept = [finding.copy() for finding in findings]
+    for finding in kept[_DETAILED_FINDINGS:]:  # every failing test must be known, to be named and marked
+        finding["message"] = finding["message"].partition("\n")[0]
+    return Check(name=name, outcome=outcome, summary=summary, passed=passed, findings=kept)
 
 
 def skipped(name: str, reason: str) -> Check:

@@ -85,7 +85,7 @@ def new(
         typer.echo(json.dumps(result))
     else:
         show_outcome(result, f" -w {shlex.quote(str(workspace))}" if workspace else "")
-    if result["status"] == "aborted":
+    if result["status"] == "aborted" and (as_json or not sys.stdout.isatty()):  # else it was just read
         terminal.say(f"error: {result['errors'][0]}")
     raise typer.Exit(EXIT_CODES[result["status"]])
 

@@ -31,11 +31,10 @@ def show_outcome(result: ToolState, workspace_option: str) -> None:
             show(f"  {error}")
     verdict, _, whereabouts = result["final_answer"].rpartition("\n")
     typer.secho(printable("\n" * bool(result["checks"]) + verdict), fg=_COLOURS[result["status"]], bold=True)
-    show(
-        whereabouts.replace(str(folder), shown_folder).replace(
-            f"{result['run_id']}`", f"{result['run_id']}{workspace_option}`"
-        )
-    )
+    run = result["run_id"] + workspace_option
+    show(whereabouts.replace(str(folder), shown_folder).replace(result["run_id"], run))
+    if "graphwright apply" in whereabouts:
+        show(f"To read it first: graphwright log {run}")
     usage = result["usage"]
     calls = f"{usage['calls']} model call{'s' * (usage['calls'] != 1)}"
     show(f"{calls}, {usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out, {result['seconds']:.1f} s")

@@ -2,9 +2,10 @@
 
 import asyncio
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 from langgraph.checkpoint.memory import InMemorySaver
@@ -16,9 +17,14 @@ from graphwright.events import Event
 from graphwright.models import Gateway
 from graphwright.state import Job, ToolState
 
+if TYPE_CHECKING:
+    from rich.console import Console, ConsoleOptions, RenderResult
+
 MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "skipped": ("-", "yellow")}
 _BUSY = ("generating", "repairing", "running")
-_ROWS = 20
+_DONE = MARKS["passed"]
+_DOING = {"generating": "Writing", "running": "Checking", "passed": "Checking", "repairing": "Repairing"}
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
 def run_with_progress(graph: Pregel[Any, Any, Any, Any], gateway: Gateway, job: Job, asks: bool) -> ToolState:
@@ -38,9 +44,13 @@ def run_with_progress(graph: Pregel[Any, Any, Any, Any], gateway: Gateway, job: 
         return state
 
     with asyncio.Runner() as runner:
-        state = runner.run(run(job))
-        if pauses := state.get("__interrupt__"):
-            state = runner.run(run(Command(resume=_ask(pauses[0].value["diff"]))))
+        try:
+            state = runner.run(run(job))
+            if pauses := state.get("__interrupt__"):
+                state = runner.run(run(Command(resume=_ask(pauses[0].value["diff"]))))
+        except KeyboardInterrupt:
+            terminal.say("Interrupted. `graphwright log` shows what was kept.")
+            raise
     return {key: state[key] for key in ToolState.__annotations__ if key in state}  # type: ignore[return-value]
 
 
@@ -48,6 +58,7 @@ def _ask(diff: str) -> bool:
     try:
         return terminal.approve(diff)
     except typer.Abort:  # Ctrl-C at the question is a no, which keeps the draft
+        terminal.say("")
         return False
 
 
@@ -73,23 +84,44 @@ def _display() -> Iterator[Callable[[Event], None]]:
         return
     from rich.console import Console
     from rich.live import Live
-    from rich.spinner import Spinner
-    from rich.table import Table
-    from rich.text import Text
 
-    rows: dict[str, tuple[str, str]] = {}
-    spinner = Spinner("dots", style="cyan")
+    board = _Board()
+    with Live(board, console=Console(stderr=True), refresh_per_second=8, transient=True):
+        yield board.note
 
-    def show(event: Event) -> None:
+
+class _Board:
+    """The latest state of each file and check, under a line that says what the run waits for."""
+
+    def __init__(self) -> None:
+        self._rows: dict[tuple[bool, str], tuple[str, str]] = {}  # by whether it is a check, and its name
+        self._doing = "Planning"
+        self._started = time.monotonic()
+
+    def note(self, event: Event) -> None:
         subject, state, detail = _parts(event)
-        rows[subject] = (state, detail)
-        table = Table.grid(padding=(0, 1))
-        hidden = set(sorted(rows, key=lambda name: rows[name][0] in _BUSY)[:-_ROWS])
-        for name, (stage, text) in rows.items():
-            if name not in hidden:
-                mark = spinner if stage in _BUSY else Text(*MARKS.get(stage, ("·", "dim")))
-                table.add_row(mark, Text(terminal.printable(name)), Text(terminal.printable(text or stage), "dim"))
-        live.update(table)
+        rows = self._rows
+        if state == "repairing":  # what passed must pass again
+            rows = {key: row for key, row in rows.items() if row[0] != "passed"}
+        self._rows = rows | {(event["type"] == "check", subject): (state, detail)}  # a copy: another thread draws
+        self._doing = _DOING.get(state, self._doing)
 
-    with Live(Spinner("dots", "planning", style="cyan"), console=Console(stderr=True), transient=True) as live:
-        yield show
+    def __rich_console__(self, console: "Console", options: "ConsoleOptions") -> "RenderResult":
+        from rich.table import Table
+        from rich.text import Text
+
+        rows, seconds = self._rows, time.monotonic() - self._started
+        spinner = (_SPINNER[int(seconds * 8) % len(_SPINNER)], "cyan")
+        room = max(1, console.height - 4)
+        shown = set(sorted(rows, key=lambda key: (key[0], rows[key][0] in _BUSY))[-room:])
+        table = Table.grid(padding=(0, 1))
+        table.add_column(min_width=3, justify="right")
+        for key in sorted((key for key in rows if key in shown), key=lambda key: key[0]):
+            state, detail = rows[key]
+            mark = spinner if state in _BUSY else ("·", "dim") if state == "planned" else MARKS.get(state, _DONE)
+            cells = [(key[1], ""), (detail or state, "dim")]
+            lines = (Text(terminal.printable(" ".join(text.split())), style, no_wrap=True) for text, style in cells)
+            table.add_row(Text(*mark), *lines)
+        more = f", {len(rows) - room} more lines not shown" if len(rows) > room else ""
+        yield Text.assemble(spinner, (f" {self._doing}", "bold"), (f"  {seconds:.0f} s{more}", "dim"))
+        yield table

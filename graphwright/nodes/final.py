@@ -22,11 +22,8 @@ def _evidence(state: RunState) -> str:
     if state["status"] == "aborted":
         return state["errors"][0]
     if not checks:
-        return (
-            "nothing was checked"
-            if state["stop_reason"] == "verification is off"
-            else "no check applies; give one with --check"
-        )
+        is_off = state["stop_reason"] == "verification is off"
+        return "nothing was checked" if is_off else "no check applies; give one with --check"
     if state["status"] == "verified":
         return "; ".join(f"{check['name']}: {check['summary']}" for check in checks if check["passed"])
     open_points = [f"{check['name']}: {check['summary']}" for check in checks if check["outcome"] != "passed"]
@@ -34,7 +31,7 @@ def _evidence(state: RunState) -> str:
         return "; ".join(open_points) or "there is no test to run"
     doubtful = any(check["name"] == verdict.MODEL_TESTS and check["findings"] for check in checks)
     if doubtful and state["status"] == "unverified":
-        open_points.append("the failing tests are marked xfail, or left out if they do not load")
+        open_points.append("the failing tests are marked xfail, or left out if they cannot run")
     return "; ".join([*open_points, f"stopped as {state['stop_reason']}"])
 
 

@@ -9,10 +9,12 @@ from graphwright.chains.replies import UnusableReply
 from graphwright.chains.writer import Writer
 from graphwright.checks.dependencies import REQUIREMENTS
 from graphwright.checks.derived import README, README_MARK, complete, run_command
-from graphwright.checks.user_tests import load_tests
+from graphwright.checks.example_tests import EXAMPLES_PATH
+from graphwright.checks.user_tests import is_test_module, load_tests
 from graphwright.concurrency import in_thread
 from graphwright.errors import ConflictError, LimitError, ModelError, RefusedError, UsageError
 from graphwright.files import Draft, decode_text, safe_path
+from graphwright.files.paths import name_some
 from graphwright.models import SharedBudgetError
 from graphwright.nodes.resuming import journal_folder, thread_id
 from graphwright.nodes.services import Services
@@ -45,6 +47,8 @@ def _begin(services: Services, job: RunState) -> RunState:
     user_tests = load_tests(job.get("tests"), target=target)
     if (user_tests or services.check) and services.verify and services.sandbox is None:
         raise UsageError("no sandbox works on this machine, so your tests cannot run: install bubblewrap")
+    if user_tests and services.verify and not (services.check or any(is_test_module(f["path"]) for f in user_tests)):
+        raise UsageError("none of your tests is named test_*.py; for any other runner, give its command with --check")
     if services.approve and thread_id() is None:
         raise UsageError("approve=True needs a checkpointer and a thread_id, or the run could never be resumed")
     return RunState(
@@ -53,7 +57,7 @@ def _begin(services: Services, job: RunState) -> RunState:
         replaces=job.get("replaces") or {},
         journal=journal_folder(services.workspace, job),
         user_tests=user_tests,
-        run_id=services.workspace.begin("new", requirement, project).id,
+        run_id=services.workspace.begin(services.command, requirement, project).id,
         folder=str(target),
         started=time.time(),
         status="unverified",
@@ -76,7 +80,7 @@ def _begin(services: Services, job: RunState) -> RunState:
 
 def _survey(services: Services, state: RunState, draft: Draft) -> None:
     ours = {path for path, digest in state["replaces"].items() if draft.base(path) == digest}
-    if services.overwrite and README_MARK.encode() in (draft.original(README) or b""):
+    if (services.overwrite or services.approve) and README_MARK.encode() in (draft.original(README) or b""):
         ours.add(README)  # it describes the project that is about to be replaced
     state["existing"] = [path for path in draft.paths() if path not in ours]
     state["own_requirements"] = _texts(draft, [REQUIREMENTS], state).get(REQUIREMENTS, "")
@@ -93,7 +97,7 @@ async def _generate(services: Services, state: RunState, draft: Draft, writer: W
     taken = [] if plan.finished else sorted(set(paths).intersection(state["existing"]))  # files in hand may be equal
     if taken and not (services.overwrite or services.approve or services.dry_run):
         raise ConflictError(
-            f"{', '.join(taken[:10])} would be replaced: choose another folder with `project` (-w), "
+            f"{name_some(taken)} would be replaced: choose another folder with `project` (-w), "
             "or allow it with `overwrite` (--overwrite)",
             taken,
         )
@@ -105,7 +109,8 @@ async def _generate(services: Services, state: RunState, draft: Draft, writer: W
         files = await in_thread(complete, in_order, writer.spec)
     finally:
         state["files_to_write"] = as_artifacts(files)
-        state["baseline"] = {path: draft.base(path) for path in files}
+        # A repair may bring in the derived files later, and an edit made meanwhile must still show.
+        state["baseline"] = {path: draft.base(path) for path in [*files, REQUIREMENTS, README, EXAMPLES_PATH]}
     state["run_command"] = run_command(files, state["requirement"]) or plan.run
 
 

@@ -24,7 +24,9 @@ async def repair(services: Services, state: RunState) -> RunState:
             if changed is None:
                 update["stop_reason"] = "the model holds that the code is right"
             else:
-                _check_fair(failure, changed, state["existing"])
+                changed, refusals = _fair_part(failure, changed, state["existing"])
+                for refusal in refusals:
+                    await in_thread(services.run(state).log, "repair", outcome="refused", detail=refusal)
                 update["candidate"] = as_artifacts(files | changed)
         except (UnusableReply, LimitError) as error:
             update["setback"] = str(error)
@@ -37,12 +39,17 @@ async def repair(services: Services, state: RunState) -> RunState:
     return update
 
 
-def _check_fair(failure: Failure, changed: Files, existing: list[str]) -> None:
+def _fair_part(failure: Failure, changed: Files, existing: list[str]) -> tuple[dict[str, str], list[str]]:
+    """The changes that may be tried, and why the others may not. A good fix survives a bad edit sent with it."""
     read_paths({**failure.files, **changed})
-    if all(failure.files.get(path) == content for path, content in changed.items()):
-        raise UnusableReply("it changed nothing")
+    fair, refusals = {}, []
     for path, content in changed.items():
         if path not in failure.files and path in existing:
-            raise UnusableReply(f"{path} was there before this run, and is not part of it")
-        if not failure.is_rewritable_test(path) and (reason := tampering(path, failure.files.get(path, ""), content)):
-            raise UnusableReply(reason)
+            refusals.append(f"{path} was there before this run, and is not part of it")
+        elif not failure.is_rewritable_test(path) and (reason := tampering(path, failure.files.get(path, ""), content)):
+            refusals.append(reason)
+        elif failure.files.get(path) != content:
+            fair[path] = content
+    if not fair:
+        raise UnusableReply("; ".join(refusals) or "it changed nothing")
+    return fair, refusals

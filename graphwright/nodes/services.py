@@ -32,6 +32,7 @@ class Services:
     dry_run: bool = False
     check: str | None = None
     guidance: str = ""
+    command: str = "new"  # what the history calls these runs
 
     def run(self, state: RunState) -> Run:
         return self.workspace.run(state["run_id"], state.get("project"))

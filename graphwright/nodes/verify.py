@@ -43,9 +43,6 @@ async def _judge(services: Services, state: RunState, writer: Writer, files: dic
     if state["checks"] and not writer.prefers(inspection.checks, state["checks"]):
         state["setback"] = "it did no better: " + "; ".join(verdict.describe(inspection.checks)[:3])
         return
-    if added := [path for path in inspection.files if path not in state["baseline"] and path in state["existing"]]:
-        async with services.draft(state, only=added) as draft:
-            state["baseline"] = state["baseline"] | {path: draft.base(path) for path in added}
     state.update(RunState(files_to_write=as_artifacts(inspection.files), checks=inspection.checks, setback=""))
 
 
@@ -62,7 +59,8 @@ def _conclude(state: RunState, writer: Writer) -> None:
     state["status"] = verdict.status_of(checks)
     doubtful = [finding for check in checks if check["name"] == verdict.MODEL_TESTS for finding in check["findings"]]
     if doubtful and state["status"] == "unverified":
-        files = complete(set_aside(files, doubtful), writer.spec)
+        files = complete(set_aside(files, doubtful, writer.spec.user_tests), writer.spec)
     state["files_to_write"] = as_artifacts(files)
     state["run_command"] = run_command(files, state["requirement"]) or state["run_command"]
-    state["errors"] = [*state["errors"], *verdict.describe(checks)]
+    unrun = [f"{check['name']}: {check['summary']}" for check in checks if check["outcome"] == "skipped"]
+    state["errors"] = [*state["errors"], *verdict.describe(checks), *(unrun if state["status"] == "failing" else [])]

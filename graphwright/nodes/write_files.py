@@ -5,6 +5,8 @@ from contextlib import suppress
 from graphwright.concurrency import in_thread
 from graphwright.errors import ConflictError, GraphwrightError
 from graphwright.events import FileEvent
+from graphwright.files import ApprovalError
+from graphwright.files.paths import name_some
 from graphwright.nodes.base import emit
 from graphwright.nodes.services import Services
 from graphwright.nodes.staging import keep_draft, stage
@@ -31,7 +33,9 @@ def _write(services: Services, state: RunState) -> RunState:
     except GraphwrightError as error:
         reason = str(error)
         if is_failing and isinstance(error, ConflictError):
-            reason = f"a failing project replaces nothing, and it would have replaced {', '.join(error.paths[:10])}"
+            reason = f"a failing project replaces nothing, and it would have replaced {name_some(error.paths)}"
+        elif services.approve and isinstance(error, ApprovalError):
+            reason = f"the changes to {name_some(error.paths)} were not approved"
         status: Status = "failing" if is_failing and isinstance(error, ConflictError) else "aborted"
     update = RunState(written_files=[], status=status, errors=[reason, *state["errors"]])
     with suppress(GraphwrightError):
