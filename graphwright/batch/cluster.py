@@ -19,12 +19,14 @@ from graphwright.concurrency import Slots, in_thread, run_sync
 from graphwright.errors import GraphwrightError, UsageError
 from graphwright.files import Workspace, digest
 from graphwright.models import Gateway, SharedBudgetError, open_gateway
+from graphwright.models.budget import Budget
 from graphwright.state import DraftJob, RunState, Usage
 
 AsyncClient = Any  # Dask's annotations describe only the blocking client
 
 _CONNECT_SECONDS = 10
 _FIRST_WORKER_SECONDS = 120
+_FIRST_JOB_TOKENS = 20_000  # a guess at a job's cost, until one has ended
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class BatchPlugin(distributed.WorkerPlugin):
         self._cancel: dict[object, Callable[[], object]] = {}
 
     async def teardown(self, worker: distributed.Worker) -> None:
+        for cancel in list(self._cancel.values()):
+            cancel()
         if self._gateway:
             await in_thread(self._gateway.close)
         with suppress(OSError):  # a cancelled job may still be closing its record
@@ -59,7 +63,7 @@ class BatchPlugin(distributed.WorkerPlugin):
 
     def transition(self, key: object, start: str, finish: str, **_: Any) -> None:
         """Dask lets a task that nobody waits for run on, and this one would go on paying."""
-        if finish == "cancelled" and (cancel := self._cancel.get(key)):
+        if finish == "released" and (cancel := self._cancel.get(key)):
             cancel()
 
     async def answer(self, key: object, job: DraftJob) -> Answer:
@@ -112,7 +116,7 @@ class ClusterDrafter:
         self.max_in_flight = recipe.max_in_flight
         self._client = client
         self._plugin = plugin
-        self._max_tokens = recipe.max_tokens
+        self._budget = Budget(recipe.max_tokens, error=SharedBudgetError)
         self._spent_by: dict[str, Usage] = {}
 
     @property
@@ -120,9 +124,13 @@ class ClusterDrafter:
         return reduce(add_usage, self._spent_by.values(), no_usage())
 
     async def draft(self, job: DraftJob) -> RunState:
-        # A worker that joins late brings a fresh share of the budget, so the sum is checked as well.
-        if self._max_tokens and tokens(self.spent) >= self._max_tokens:
-            raise SharedBudgetError(f"the budget of {self._max_tokens:,} tokens is spent")
+        # The cap admits whole jobs: a worker keeps nothing of a job that is cut short.
+        async with self._budget.hold(0 if self._spent_by else _FIRST_JOB_TOKENS):
+            drafted = await self._draft(job)
+            self._budget.charge(drafted["usage"])
+        return drafted
+
+    async def _draft(self, job: DraftJob) -> RunState:
         try:
             answer = await self._ask(job)
         except distributed.KilledWorker:
@@ -132,8 +140,6 @@ class ClusterDrafter:
         except Exception as error:
             return aborted(error)
         self._spent_by[answer.worker] = max(answer.spent, self._spent_by.get(answer.worker, no_usage()), key=tokens)
-        if isinstance(answer.outcome, SharedBudgetError):
-            raise SharedBudgetError(f"a worker has spent its share of the budget of {self._max_tokens:,} tokens")
         if isinstance(answer.outcome, GraphwrightError):
             raise type(answer.outcome)(f"on a worker: {answer.outcome}")
         return answer.outcome
@@ -162,11 +168,7 @@ async def cluster_drafter(
     try:
         workers = await _count_workers(client, address, notify)
         notify(f"Running on {workers} Dask worker{'s' * (workers > 1)} at {address}.")
-        share = replace(
-            recipe,
-            max_in_flight=max(1, recipe.max_in_flight // workers),
-            max_tokens=recipe.max_tokens and max(1, recipe.max_tokens // workers),
-        )
+        share = replace(recipe, max_in_flight=max(1, recipe.max_in_flight // workers))
         try:
             await client.register_plugin(BatchPlugin(share, model), name=plugin)
         except ImportError as error:

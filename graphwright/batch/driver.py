@@ -4,6 +4,7 @@ import asyncio
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from graphwright.batch.drafting import Drafter, aborted
@@ -84,7 +85,9 @@ class Driver:
         try:
             return await asyncio.shield(delivery)
         finally:
-            await asyncio.wait([delivery])  # after Ctrl-C too, so that the results name every project on disk
+            while not delivery.done():  # however often we are cancelled: the results must name every project on disk
+                with suppress(asyncio.CancelledError):
+                    await asyncio.wait([delivery])
 
     async def _deliver(self, job: BatchJob, drafted: RunState) -> JobResult:
         state = drafted

@@ -5,8 +5,18 @@ from typing import Annotated
 
 import typer
 
-from graphwright.cli.options import DebugOption, JsonOption, ModelOption, SandboxOption, WorkspaceOption, home
-from graphwright.cli.terminal import say
+from graphwright.cli.options import (
+    CheckOption,
+    DebugOption,
+    JsonOption,
+    ModelOption,
+    NoVerifyOption,
+    SandboxOption,
+    SkillOption,
+    SkillsOption,
+    WorkspaceOption,
+    home,
+)
 from graphwright.errors import UsageError
 
 
@@ -15,10 +25,8 @@ def batch(
     file: Annotated[str, typer.Argument(metavar="FILE", help="JSON Lines, JSON, CSV, TSV, xlsx or text; - is stdin.")],
     workspace: WorkspaceOption = None,
     jobs: Annotated[int, typer.Option("--jobs", "-j", min=1, metavar="N", help="Model calls in flight, at most.")] = 16,
-    no_verify: Annotated[bool, typer.Option("--no-verify", help="Write the projects without checking them.")] = False,
-    check: Annotated[
-        str | None, typer.Option("--check", metavar="CMD", help="A command that must pass in each project.")
-    ] = None,
+    no_verify: NoVerifyOption = False,
+    check: CheckOption = None,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Generate failing jobs again.")] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace files that you wrote or edited, too.")
@@ -30,12 +38,8 @@ def batch(
         tuple[float, float] | None,
         typer.Option("--prices", metavar="IN OUT", help="Show costs, given the prices of a million tokens."),
     ] = None,
-    skill: Annotated[
-        str | None, typer.Option("--skill", metavar="NAME", help="A skill for every job to follow.")
-    ] = None,
-    skills: Annotated[
-        list[Path] | None, typer.Option("--skills", metavar="DIR", help="Another folder to find skills in.")
-    ] = None,
+    skill: SkillOption = None,
+    skills: SkillsOption = None,
     sheet: Annotated[str | None, typer.Option("--sheet", metavar="NAME", help="The workbook's sheet to read.")] = None,
     scheduler: Annotated[
         str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run the jobs on this Dask cluster.")
@@ -49,6 +53,7 @@ def batch(
     import asyncio
     import logging
 
+    from graphwright.agent.skills import skill_guidance
     from graphwright.batch import Prices, arun_batch, read_batch
     from graphwright.cli.batch_view import progress_display, show_results_file, show_summary
     from graphwright.settings import load_settings
@@ -59,11 +64,7 @@ def batch(
     if skills and not skill:
         raise UsageError("--skills only says where to look; name the skill with --skill")
     requested = read_batch(file, sheet)
-    guidance = ""
-    if skill:
-        from graphwright.agent.skills import skill_guidance
-
-        guidance = skill_guidance(skill, folder, skills or [])
+    guidance = skill_guidance(skill, workspace or Path(), skills or ()) if skill else ""
     with progress_display() as display:
         work = arun_batch(
             requested,
@@ -82,12 +83,12 @@ def batch(
             settings=load_settings(home(context), model),
             interactive=True,
             on_progress=display.update,
-            notify=say,
+            notify=display.say,
         )
         try:
             result = asyncio.run(work)
         except KeyboardInterrupt:
-            say("Interrupted. Run the same command again to resume.")
+            display.say("Interrupted. Run the same command again to resume.")
             raise
     if as_json:
         show_results_file(result)

@@ -9,7 +9,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from graphwright.batch.results import MEANINGS, BatchResult, JobResult, Progress, duration, money
-from graphwright.cli.terminal import say, show
+from graphwright.cli.terminal import printable, say, show
 from graphwright.state import Usage
 
 _TROUBLED_SHOWN = 10
@@ -41,10 +41,16 @@ class Display:
         left = (time.monotonic() - self._began) / (progress.done - self._done_before) * (progress.total - progress.done)
         if failed or not at_terminal:
             eta = f" (ETA {duration(left)})" if left and not at_terminal else ""
-            say(f"[{progress.done}/{progress.total}] {_line(result)}{eta}")
+            self.say(f"[{progress.done}/{progress.total}] {_line(result)}{eta}")
         if at_terminal:
             note = f"ETA {duration(left)}" + (f", [red]{self._failures} failing or aborted" if self._failures else "")
             self.bar.update(self.bar.task_ids[0], completed=progress.done, description=note)
+
+    def say(self, text: str) -> None:
+        if self.bar.live.is_started:
+            self.bar.console.out(printable(text), highlight=False)  # above the bar
+        else:
+            say(text)
 
     def _start(self, progress: Progress) -> None:
         self._began, self._done_before = time.monotonic(), progress.done

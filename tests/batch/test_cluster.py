@@ -1,10 +1,12 @@
+import asyncio
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from graphwright.batch import run_batch
+from graphwright.batch import arun_batch, run_batch
 from graphwright.settings import Settings
 from tests.batch.support import TESTS, named, serve_project, statuses, wait_until, word_of
 from tests.mock_server import STALL, MockServer
@@ -42,7 +44,18 @@ def test_a_batch_outlives_a_killed_worker(tmp_path, ws):
             workers["doomed"].kill()
             return STALL
         wait_until(lambda: doomed_calls)
-        return serve_project(body)
+        return STALL if word_of(body) == "stall" else serve_project(body)
+
+    async def cancel_while_stalled():
+        batch = asyncio.ensure_future(arun_batch(named("stall"), ws, **options))
+        await asyncio.to_thread(wait_until, lambda: word_of(server.requests[-1]) == "stall")
+        batch.cancel()
+        await asyncio.wait([batch])
+        deadline = time.monotonic() + 60
+        async with distributed.Client(options["scheduler"], asynchronous=True, set_as_default=False) as client:
+            while any((await client.run(lambda dask_worker: len(dask_worker.active_keys))).values()):
+                assert time.monotonic() < deadline, "the worker went on with a job that nobody waits for"
+                await asyncio.sleep(0.05)
 
     with ExitStack() as stack:
         server = stack.enter_context(MockServer(respond))
@@ -66,6 +79,11 @@ def test_a_batch_outlives_a_killed_worker(tmp_path, ws):
 
         rows[1]["requirement"] = "make other"
         assert run_batch(rows, ws, **options).spent["calls"] == 1
+
+        capped = run_batch(named("one", "two"), ws, max_tokens=10, **options)
+        assert (capped.spent["calls"], capped.counts["pending"]) == (1, 1)
+
+        asyncio.run(cancel_while_stalled())
     assert {headers["authorization"] for headers in server.headers} == {"Bearer sk-doomed", "Bearer sk-steady"}
     assert {path.name for path in (ws / "w1").iterdir()} == {"app.py", "other.txt"}
     assert (ws / "w0/tests/test_word.py").exists()
