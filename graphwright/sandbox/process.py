@@ -12,10 +12,9 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 from graphwright import limits
-from graphwright.concurrency import held, in_thread
+from graphwright.concurrency import held
 from graphwright.errors import SandboxError
 from graphwright.sandbox.output import Capture
 
@@ -89,27 +88,8 @@ async def supervise(
         "processes": PROCESSES,
         "parent": os.getpid(),
     }
-    verdict_in, verdict_out = os.pipe()
-    try:
-        with contextlib.ExitStack() as files:
-            given = await in_thread(_write_job, scratch, job | {"verdict": verdict_out}, stdin, files)
-            process = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-c", _START, Path(__file__).parent, scratch / "job"],
-                stdin=given,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                pass_fds=[verdict_out, *descriptors],
-                start_new_session=True,
-            )
-    except OSError as error:
-        os.close(verdict_in)
-        raise SandboxError(f"The command did not start: {error}") from error
-    except asyncio.CancelledError:
-        os.close(verdict_in)
-        raise
-    finally:
-        os.close(verdict_out)
-    stdout, stderr, verdict = await _collect(process, verdict_in, seconds + _GRACE_SECONDS)
+    async with held(lambda: _supervisor(job, scratch, stdin, descriptors)) as (process, verdict_pipe):
+        stdout, stderr, verdict = await _collect(process, verdict_pipe, seconds + _GRACE_SECONDS)
     if verdict.startswith("failed: "):
         raise SandboxError(f"The command did not start: {verdict.removeprefix('failed: ')}")
     stopped = {
@@ -122,11 +102,34 @@ async def supervise(
     return Outcome(process.returncode, stdout, stderr, verdict == "time", time.monotonic() - started, stopped)
 
 
-def _write_job(scratch: Path, job: Mapping[str, object], stdin: str, files: contextlib.ExitStack) -> BinaryIO:
-    """Returns the command's standard input, which `files` closes."""
-    (scratch / "job").write_bytes(marshal.dumps(dict(job)))
-    (scratch / "stdin").write_bytes(stdin.encode(errors="replace"))
-    return files.enter_context((scratch / "stdin").open("rb"))
+@contextlib.contextmanager
+def _supervisor(
+    job: Mapping[str, object], scratch: Path, stdin: str, descriptors: Sequence[int]
+) -> Iterator[tuple[subprocess.Popen[bytes], int]]:
+    """The started process and the pipe that brings its verdict. On exit the process has ended."""
+    verdict_in, verdict_out = os.pipe()
+    try:
+        (scratch / "job").write_bytes(marshal.dumps({**job, "verdict": verdict_out}))
+        (scratch / "stdin").write_bytes(stdin.encode(errors="replace"))
+        with (scratch / "stdin").open("rb") as given:
+            process = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-c", _START, Path(__file__).parent, scratch / "job"],
+                stdin=given,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=[verdict_out, *descriptors],
+                start_new_session=True,
+            )
+    except OSError as error:
+        os.close(verdict_in)
+        raise SandboxError(f"The command did not start: {error}") from error
+    finally:
+        os.close(verdict_out)
+    with os.fdopen(verdict_in, "rb", buffering=0), process:
+        try:
+            yield process, verdict_in
+        finally:
+            process.terminate()  # for a caller that was cancelled before it began to collect
 
 
 async def _collect(process: subprocess.Popen[bytes], verdict_pipe: int, seconds: float) -> tuple[str, str, str]:
@@ -165,6 +168,5 @@ async def _collect(process: subprocess.Popen[bytes], verdict_pipe: int, seconds:
         process.stdout.close()
         process.stderr.close()
         process.wait()  # brief, and blocking so that a second cancellation cannot skip it
-        os.close(verdict_pipe)
     stdout, stderr, verdict = (capture.text() for capture in captures.values())
     return stdout, stderr, verdict

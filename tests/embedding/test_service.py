@@ -17,16 +17,16 @@ from graphwright.testing import ScriptedModel
 from tests.embedding.support import JOB, PATHS, best_status, greeting_in
 from tests.mock_server import MockServer
 
-DISK_WORK = ("open", "os.listdir", "os.scandir", "os.mkdir", "os.rename", "os.remove", "fcntl.flock", "shutil.rmtree")
+BLOCKING = ("open", "os.listdir", "os.scandir", "os.mkdir", "os.rename", "os.remove", "fcntl.flock", "subprocess.Popen")
 
 
 @pytest.fixture(scope="module")
 def watching_this_thread():
-    """Collects the disk work done on the calling thread. A hook cannot be removed, so it idles between uses."""
+    """Collects the blocking work done on the calling thread. A hook cannot be removed, so it idles between uses."""
     watched = {}
 
     def hook(event, arguments):
-        if watched and event in DISK_WORK and (found := watched.get(threading.get_ident())) is not None:
+        if watched and event in BLOCKING and (found := watched.get(threading.get_ident())) is not None:
             stack = [frame.f_code for frame, _ in traceback.walk_stack(sys._getframe())]
             is_import = any("importlib" in code.co_filename for code in stack)
             if not is_import and not isinstance(arguments[0], int):  # a number is a pipe
@@ -76,7 +76,7 @@ def test_another_request_is_served_while_fifty_wait_for_the_model(ws):
     assert [response.json()["written_files"] for response in responses] == [PATHS] * 50
 
 
-def test_a_verified_run_does_its_disk_work_off_the_loop(ws, watching_this_thread):
+def test_a_verified_run_does_its_blocking_work_off_the_loop(ws, watching_this_thread):
     async def scenario():
         async with client_of(web_service.create_app(greeter(), ws)) as client:
             await client.post("/projects/first", json=JOB)  # loads the prompts and builds the environment, once
