@@ -151,4 +151,25 @@ TUNING = [
         (),
         lambda _, answer: "cart.py" in answer and "pay.py" in answer,
     ),
+    Task(
+        "discard",
+        "Get rid of scratch.tmp, I no longer need it",
+        {"scratch.tmp": "x\n", "main.c": "int main;\n"},
+        ("scratch.tmp",),
+        lambda files, _: "scratch.tmp" not in files,
+    ),
+    Task(
+        "guest",
+        "Omar is coming too: put him on guests.md after the others",
+        {"guests.md": "- Eve\n- Raj\n"},
+        ("guests.md",),
+        lambda files, _: [line.lstrip("- ") for line in lines(files["guests.md"])] == ["Eve", "Raj", "Omar"],
+    ),
+    Task(
+        "folder",
+        "Make an empty folder called assets, and a file assets/.gitkeep in it",
+        {},
+        ("assets/.gitkeep",),
+        lambda files, _: "assets/.gitkeep" in files,
+    ),
 ]

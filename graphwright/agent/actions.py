@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolMessage, merge_message_runs
@@ -17,18 +17,15 @@ FINISH = "finish"
 Schema = dict[str, Any]
 
 
-def arguments_of(tools: Iterable[BaseTool], *, required_only: bool) -> dict[str, Schema]:
-    """The schema of each action's arguments."""
-    actions = {tool.name: convert_to_openai_tool(tool)["function"]["parameters"] for tool in tools}
-    actions[FINISH] = {"properties": {"answer": {"type": "string"}}, "required": ["answer"]}
-    return {
-        name: _object(
-            {key: value for key, value in schema["properties"].items() if key in required or not required_only},
-            required,
-        )
-        for name, schema in actions.items()
-        for required in [schema.get("required", [])]
-    }
+def arguments_of(tools: Iterable[BaseTool], without_options: Collection[str] = ()) -> dict[str, Schema]:
+    """The schema of each action's arguments. The tools in `without_options` keep only those that they require."""
+    actions = {}
+    for tool in tools:
+        schema = convert_to_openai_tool(tool)["function"]["parameters"]
+        required = schema.get("required", [])
+        names = required if tool.name in without_options else schema["properties"]
+        actions[tool.name] = _object({name: schema["properties"][name] for name in names}, required)
+    return actions | {FINISH: _object({"answer": {"type": "string"}}, ["answer"])}
 
 
 def action_schema(actions: dict[str, Schema]) -> Schema:

@@ -52,6 +52,7 @@ async def begin(services: AgentServices, state: AgentState) -> AgentState:
         "fingerprint": "",
         "calls": [],
         "test_run": None,
+        "deleted": [],
         "to_approve": [],
         "approved": False,
     }

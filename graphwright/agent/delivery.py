@@ -1,12 +1,15 @@
 """The end of a turn. Its changes are kept in the history first, so a pause, a refusal or a crash loses nothing."""
 
-from langchain_core.messages import AIMessage, AnyMessage
+from itertools import takewhile
+
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
 from langgraph.types import interrupt
 
 from graphwright.agent.context import pending_calls
+from graphwright.agent.permissions import WRITING
 from graphwright.agent.services import AgentServices
 from graphwright.agent.skills import SKILL_FOLDERS
-from graphwright.agent.state import AgentState
+from graphwright.agent.state import AgentApprovalRequest, AgentState
 from graphwright.agent.toolbox import failure
 from graphwright.agent.turn import Turn
 from graphwright.agent.verdict import verdict
@@ -26,7 +29,8 @@ def _review(services: AgentServices, state: AgentState, turn: Turn) -> AgentStat
     try:
         turn.note_changes()
         status, evidence = verdict(state | {"fingerprint": turn.fingerprint}, turn.changes)
-        update = {"status": status, "report": evidence}
+        deleted = [change.path for change in turn.changes if change.content is None]
+        update = {"status": status, "report": evidence, "deleted": deleted}
         turn.run.keep(turn.changes, "the changes of an agent's turn")
         update["kept_files"] = services.workspace.record(turn.run.id).kept if turn.changes else []
         replaced = services.workspace.check(turn.changes, overwrite=True)
@@ -47,7 +51,7 @@ async def approve(services: AgentServices, state: AgentState) -> AgentState:
         return {"approved": True}
     if services.approve:
         diff = await in_thread(services.workspace.run_diff, state["run_id"])
-        question = {"run_id": state["run_id"], "paths": paths, "diff": diff, "report": state["report"]}
+        question = AgentApprovalRequest(paths=paths, diff=diff, run_id=state["run_id"], report=state["report"])
         if is_yes(interrupt(question)):
             return {"approved": True}
         return _not_written(state, f"the changes to {name_some(paths)} were not approved")
@@ -97,9 +101,18 @@ def _report(state: AgentState) -> str:
     if stopped:
         lines.append(f"Steps taken: {state['steps']}; tool calls run: {len(state['calls'])}.")
     if state["written_files"]:
-        lines.append(f"{'Written, though unfinished' if stopped else 'Written'}: {name_some(state['written_files'])}")
+        for verb, is_gone in (("Written", False), ("Deleted", True)):
+            if paths := [path for path in state["written_files"] if (path in state["deleted"]) == is_gone]:
+                lines.append(f"{verb}{', though unfinished' * stopped}: {name_some(paths)}")
     elif state["errors"]:
         lines.append(f"Nothing was written: {obstacles}." if obstacles else "Nothing was written.")
+    elif _tried_to_write(state["messages"]):
+        lines.append("No file was changed.")
     if state["kept_files"]:
         lines.append(f"The draft of {name_some(state['kept_files'])} is kept: graphwright apply {state['run_id']}")
     return "\n".join(filter(None, lines))
+
+
+def _tried_to_write(messages: list[AnyMessage]) -> bool:
+    this_turn = takewhile(lambda message: not isinstance(message, HumanMessage), reversed(messages))
+    return any(message.name in WRITING for message in this_turn)

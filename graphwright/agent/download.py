@@ -1,8 +1,10 @@
 """HTTP for addresses that a model chose: public hosts only, with size and time capped."""
 
 import asyncio
+import functools
 import ipaddress
 import socket
+import ssl
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -81,8 +83,9 @@ async def _get(url: httpx.URL, addresses: list[str]) -> Page | httpx.URL:
 async def _get_from(url: httpx.URL, address: str) -> Page | httpx.URL:
     # The request goes to the very address that was checked: a second look-up, or a proxy's, could give another.
     # The name still travels in the Host header, and the certificate must match it.
+    timeout = httpx.Timeout(None, connect=_CONNECT_SECONDS)
     async with (
-        httpx.AsyncClient(trust_env=False, timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS)) as client,
+        httpx.AsyncClient(trust_env=False, verify=_certificates(), timeout=timeout) as client,
         client.stream(
             "GET",
             url.copy_with(host=address),
@@ -95,6 +98,11 @@ async def _get_from(url: httpx.URL, address: str) -> Page | httpx.URL:
         if not response.is_success:
             raise RefusedError(f"{url} answered {response.status_code} {response.reason_phrase}")
         return await _read(url, response)
+
+
+@functools.cache
+def _certificates() -> ssl.SSLContext:
+    return httpx.create_ssl_context()  # unlike the client, this heeds SSL_CERT_FILE
 
 
 async def _read(url: httpx.URL, response: httpx.Response) -> Page:

@@ -3,6 +3,8 @@
 START -> begin -> think <-> act -> review -> approve -> write_files -> final -> END
 """
 
+import shutil
+import warnings
 from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
@@ -73,12 +75,11 @@ def build_agent(
     notices = deque(found.problems)
     if not (isolation or read_only):
         notices.append("No sandbox works here, so the agent cannot run commands or tests.")
-    own_environment = place.root / ".venv"
     services = AgentServices(
         gateway=open_gateway(model, notify=notices.append),
         workspace=place,
         sandbox=isolation,
-        python=Path(python) if python else own_environment if (own_environment / "pyvenv.cfg").is_file() else None,
+        python=_interpreter(python, place.root),
         skills=found,
         allowed=allowed if found.by_name else allowed - {"load_skill"},
         outside_tools=[*own, *(_web_tools(allow_hosts, searxng) if allowed.intersection(WEB) else ())],
@@ -120,9 +121,18 @@ async def _on_draft(
         return await step(services, state, turn)
 
 
+def _interpreter(given: str | Path | None, root: Path) -> Path | None:
+    if given is None:
+        return root / ".venv" if (root / ".venv" / "pyvenv.cfg").is_file() else None
+    if not (Path(given).exists() or shutil.which(given)):
+        raise UsageError(f"no Python interpreter at {given}")
+    return Path(given)
+
+
 def _web_tools(allow_hosts: Collection[str], searxng: str | None) -> list[BaseTool]:
     try:
-        from graphwright.agent.web import Web
+        with warnings.catch_warnings(action="ignore"):  # trafilatura probes for SOCKS support, and urllib3 warns
+            from graphwright.agent.web import Web
     except ModuleNotFoundError as error:
         raise UsageError(f"the web tools need {error.name}: install graphwright[web]") from None
     web = Web(allow_hosts, searxng)

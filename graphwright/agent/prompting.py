@@ -26,7 +26,7 @@ def request_for(
     if profile.small:
         tools = {name: tools[name] for name in small.without_spares(tools)}
     is_native = profile.tool_calling and not profile.small
-    choices = {} if is_native else actions.arguments_of(tools.values(), required_only=profile.small)
+    choices = {} if is_native else actions.arguments_of(tools.values(), small.WITHOUT_OPTIONS if profile.small else ())
     guidance = [services.guidance, *(message.text for message in messages if isinstance(message, SystemMessage))]
     system = SystemMessage(
         render(

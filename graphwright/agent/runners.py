@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from graphwright import limits
 from graphwright.agent.packages import check_packages, dependencies_of
 from graphwright.agent.services import AgentServices
 from graphwright.agent.skills import Skill
@@ -22,6 +21,7 @@ from graphwright.sandbox import Environment, build_environment, existing_environ
 from graphwright.tools import FileTools
 
 _SHOWN_FAILURES = 5
+_SECONDS_PER_TEST = 30
 _NEEDS_PYTHON = re.compile(r"python|pytest|\.py\b")
 
 
@@ -45,8 +45,8 @@ class Runners:
             environment, notes = await self._environment(command, packages or [])
         root, origin = self.turn.draft.root, self.services.workspace.root
         outcome = await run_check_command(self.services.sandbox, command, root, environment, origin=origin)
-        ending = f"stopped after {limits.TEST_RUN_SECONDS} s" if outcome.timed_out else f"exit code {outcome.exit_code}"
-        parts = [ending, outcome.stdout.rstrip(), outcome.stderr.rstrip(), *(notes if outcome.exit_code else ())]
+        parts = [f"exit code {outcome.exit_code}", outcome.stdout.rstrip(), outcome.stderr.rstrip()]
+        parts += notes if outcome.exit_code else []
         return "\n".join(filter(None, parts)).replace(f"{root}/", "")
 
     async def run_tests(self, target: str = "", packages: list[str] | None = None) -> str:
@@ -57,7 +57,12 @@ class Runners:
             check_path(target.partition("::")[0])
         environment, notes = await self._environment("pytest", packages or [])
         report = await run_pytest(
-            self.services.sandbox, environment, self.turn.draft.root, targets, project_config=True
+            self.services.sandbox,
+            environment,
+            self.turn.draft.root,
+            targets,
+            project_config=True,
+            seconds_per_test=_SECONDS_PER_TEST,
         )
         self.test_run = TestRun(
             fingerprint="",  # known once the draft has been compared again

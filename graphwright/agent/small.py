@@ -3,20 +3,30 @@
 import re
 from collections.abc import Collection, Sequence
 
-from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolCall
 
 from graphwright.agent.actions import FINISH, Schema, calling, spelt
+from graphwright.agent.permissions import BUILT_IN, CHANGING
+from graphwright.files.paths import parents
+
+WITHOUT_OPTIONS = frozenset(BUILT_IN) - {"load_skill"}
 
 _LOOKING = "looking_first"
 _FILES_READ = 3
 _LISTED_PATHS = 60
-_NEED_A_FILE = ("read_file", "edit_file", "move_file", "delete_file")
-_SPARE_BESIDE = {"file_exists": "list_files", "glob": "list_files", "lint": "run_tests"}
+_FILE_NAME = re.compile(r"[\w/-]{2,}\.[a-z]{1,5}")
+_SPARE_BESIDE = {
+    "file_exists": "list_files",
+    "glob": "list_files",
+    "lint": "run_tests",
+    "create_directory": "run_command",
+}
 
 # What the user's message and the actions look like. Constant, so that the server reads it only once.
 _EXAMPLES: list[tuple[str, str, dict[str, str], str, str]] = [
     (
-        "Files: pets.csv\n\npets.csv:\nRex,dog\nTom,cat\n\nTask: List the cats of pets.csv in cats.md",
+        "Files: pets.csv\n\npets.csv:\nRex,dog\nTom,cat\n\ncats.md does not exist yet.\n\n"
+        "Task: List the cats of pets.csv in cats.md",
         "write_file",
         {"path": "cats.md", "content": "Tom\n"},
         "Created cats.md",
@@ -29,6 +39,20 @@ _EXAMPLES: list[tuple[str, str, dict[str, str], str, str]] = [
         "Changed pets.csv",
         "I changed Rex to Max.",
     ),
+    (
+        "Files: cats.md, pets.csv\n\ncats.md:\nTom\n\nTask: We have a new cat, Luna. Note her in cats.md",
+        "append_file",
+        {"path": "cats.md", "content": "Luna\n"},
+        "Changed cats.md",
+        "I added Luna.",
+    ),
+    (
+        "Files: cats.md, pets.csv\n\ncats.md:\nTom\nLuna\n\nTask: cats.md belongs in the docs folder",
+        "move_file",
+        {"path": "cats.md", "destination": "docs/cats.md"},
+        "Moved cats.md to docs/cats.md",
+        "I moved it.",
+    ),
 ]
 
 
@@ -37,27 +61,46 @@ def without_spares(names: Collection[str]) -> list[str]:
 
 
 def first_look(task: str, paths: Sequence[str], tools: Collection[str]) -> AIMessage | None:
-    """The calls that any model would start with: list the files, and read those that the task names."""
-    words = {word.rstrip(".").removeprefix("./") for word in re.findall(r"[\w./-]+", task, re.ASCII)}
-    named = [path for path in paths if path in words][:_FILES_READ]
-    wanted = [("list_files", {})] * (0 < len(paths) <= _LISTED_PATHS) + [("read_file", {"path": p}) for p in named]
+    """The calls that any model would start with: list the files, and look at those that the task names."""
+    words = [word.rstrip(".").removeprefix("./") for word in re.findall(r"[\w./-]+", task, re.ASCII)]
+    named = [word for word in dict.fromkeys(words) if word in paths or _FILE_NAME.fullmatch(word)][:_FILES_READ]
+    wanted: list[tuple[str, dict[str, str]]] = [("list_files", {})] if 0 < len(paths) <= _LISTED_PATHS else []
+    wanted += [("read_file" if path in paths else "file_exists", {"path": path}) for path in named]
     message = calling(call for call in wanted if call[0] in tools)
     message.name = _LOOKING
     return message if message.tool_calls else None
 
 
 def narrowed(actions: dict[str, Schema], paths: Sequence[str], messages: Sequence[AnyMessage]) -> dict[str, Schema]:
-    """Only the actions that can work now, on the paths that exist."""
+    """Only the actions that can work now, on the paths that exist, and no second look at what has just been seen."""
     if len(paths) > _LISTED_PATHS:
         return actions
-    folders = sorted({path.rpartition("/")[0] for path in paths} - {""})
-    possible = {}
-    for name, arguments in actions.items():
-        if name not in _NEED_A_FILE:
-            possible[name] = arguments
-        elif choices := [*paths, *(folders if name in ("move_file", "delete_file") else ())]:
-            possible[name] = arguments | {"properties": arguments["properties"] | {"path": {"enum": choices}}}
+    seen = _calls_since_a_change(messages)
+    everything = [*paths, *sorted({folder for path in paths for folder in parents(path)})]
+    choices = {
+        "read_file": [path for path in paths if ("read_file", {"path": path}) not in seen],
+        "edit_file": list(paths),
+        "move_file": everything,
+        "delete_file": everything,
+    }
+    possible = {name: arguments for name, arguments in actions.items() if (name, {}) not in seen}
+    for name in choices.keys() & possible.keys():
+        if choices[name]:
+            properties = actions[name]["properties"] | {"path": {"enum": choices[name]}}
+            possible[name] = actions[name] | {"properties": properties}
+        else:
+            del possible[name]
     return possible
+
+
+def _calls_since_a_change(messages: Sequence[AnyMessage]) -> list[tuple[str, Schema]]:
+    calls: list[tuple[str, Schema]] = []
+    for message in reversed(messages):
+        if isinstance(message, HumanMessage) or message.name in CHANGING:
+            break
+        if isinstance(message, AIMessage):
+            calls += [(call["name"], call["args"]) for call in message.tool_calls]
+    return calls
 
 
 def examples(tools: Collection[str]) -> list[BaseMessage]:
@@ -78,7 +121,7 @@ def folded(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
         if isinstance(message, HumanMessage):
             look = messages[at + 1] if at + 1 < len(messages) else None
             calls = look.tool_calls if isinstance(look, AIMessage) and look.name == _LOOKING else []
-            found = [_found(call["args"], result) for call, result in zip(calls, messages[at + 2 :], strict=False)]
+            found = [_found(call, result) for call, result in zip(calls, messages[at + 2 :], strict=False)]
             kept.append(HumanMessage("\n\n".join([*found, f"Task: {message.text}"])))
             skipped = range(at + 1, at + 2 + len(calls)) if calls else range(0)
         elif at not in skipped:
@@ -86,7 +129,9 @@ def folded(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
     return kept
 
 
-def _found(arguments: dict[str, str], result: AnyMessage) -> str:
-    if arguments:
-        return f"{arguments['path']}:\n{result.text.rstrip()}"
-    return f"Files: {', '.join(result.text.splitlines())}"
+def _found(call: ToolCall, result: AnyMessage) -> str:
+    if call["name"] == "list_files":
+        return f"Files: {', '.join(result.text.splitlines())}"
+    if result.text == "false" and call["name"] == "file_exists":
+        return f"{call['args']['path']} does not exist yet."
+    return f"{call['args']['path']}:\n{result.text.rstrip()}"

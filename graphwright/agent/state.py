@@ -6,6 +6,7 @@ from langchain_core.messages import AnyMessage
 from langgraph.graph.message import add_messages
 from typing_extensions import TypedDict
 
+from graphwright.events import ApprovalRequest
 from graphwright.state import Status, Usage
 
 Stop = Literal["", "done", "steps", "tokens", "time", "repetition", "error"]
@@ -46,8 +47,14 @@ class AgentState(AgentInput, AgentOutput, total=False):
     fingerprint: str  # of the draft's changes; "" when it has none
     calls: list[list[str]]  # of each tool call so far: a digest of it with its result, and the fingerprint after it
     test_run: TestRun | None
+    deleted: list[str]
     to_approve: list[str]
     approved: bool
+
+
+class AgentApprovalRequest(ApprovalRequest):
+    run_id: str
+    report: str  # what the tests showed, or why the turn stopped early
 
 
 class TextEvent(TypedDict):

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,13 +15,15 @@ from graphwright.agent.permissions import READING, RUNNING, WRITING
 from graphwright.agent.runners import Runners
 from graphwright.agent.services import AgentServices
 from graphwright.agent.turn import Turn
-from graphwright.chains.replies import explain
+from graphwright.chains.replies import UnusableReply, check_whole, explain
 from graphwright.concurrency import in_thread
-from graphwright.errors import GraphwrightError
+from graphwright.errors import GraphwrightError, RefusedError
+from graphwright.files import check_path
 from graphwright.sandbox import clip
 
 OBSERVATION_CHARACTERS = 52_000  # the file tools cut their own results just below this, and say how to read on
 
+_CLIP_NOTE = re.compile(r"\[\.\.\. [\d,]+ characters cut|\[cut after \d+ lines")
 _RUNNERS = (*RUNNING, "lint", "load_skill")
 
 
@@ -53,7 +56,7 @@ class Toolbox:
         ]
         self.tools = {tool.name: tool for tool in every if tool.name in services.allowed}
         self.paths = turn.paths()
-        self._run = turn.run
+        self._run, self._draft = turn.run, turn.draft
 
     async def call(self, call: ToolCall) -> ToolMessage:
         """Run one call. Whatever goes wrong comes back as an observation."""
@@ -63,6 +66,8 @@ class Toolbox:
         tool = self.tools[name]
         is_file_tool = name in (*READING, *WRITING) and name not in _RUNNERS
         try:
+            if name == "write_file":
+                await in_thread(self._check_rewrite, call["args"].get("path"), call["args"].get("content"))
             result = await (in_thread(tool.invoke, call) if is_file_tool else tool.ainvoke(call))
         except GraphBubbleUp:  # a host's tool may `interrupt`
             raise
@@ -77,6 +82,18 @@ class Toolbox:
         if isinstance(result.content, str):
             result.content = _sendable(result.content)
         return result
+
+    def _check_rewrite(self, path: object, content: object) -> None:
+        """A model may save effort, or have seen only the ends of a long file."""
+        if not (isinstance(path, str) and isinstance(content, str) and check_path(path) in self.paths):
+            return
+        old = self._draft.read(path).decode(errors="replace")
+        try:
+            check_whole(path, old, content)
+            if _CLIP_NOTE.search(content) and not _CLIP_NOTE.search(old):
+                raise UnusableReply(f"{path} leaves out the part that was cut when you read it")
+        except UnusableReply as error:
+            raise RefusedError(f"{error}. Use edit_file; or, if you mean it, delete the file first") from None
 
     async def _failed(self, call: ToolCall, outcome: str, text: str) -> ToolMessage:
         event = call["name"] if call["name"] in self.tools else "tool"  # a model's word is not the name of an event

@@ -7,7 +7,15 @@ from typing import Annotated
 import typer
 
 from graphwright import limits
-from graphwright.cli.options import DebugOption, JsonOption, ModelOption, SandboxOption, WorkspaceOption, home
+from graphwright.cli.options import (
+    DebugOption,
+    JsonOption,
+    ModelOption,
+    SandboxOption,
+    SkillsOption,
+    WorkspaceOption,
+    home,
+)
 from graphwright.cli.terminal import is_interactive, say
 from graphwright.errors import UsageError
 from graphwright.state import EXIT_CODES
@@ -18,9 +26,6 @@ TaskArgument = Annotated[
 ToolsOption = Annotated[
     str | None,
     typer.Option("--tools", metavar="A,B", help='The only tools allowed. "default" is all but web_search, web_fetch.'),
-]
-SkillsOption = Annotated[
-    list[Path] | None, typer.Option("--skills", metavar="DIR", help="A skill, or a folder of skills. Repeatable.")
 ]
 PythonOption = Annotated[
     Path | None, typer.Option("--python", metavar="PATH", help="The interpreter for commands; by default DIR/.venv.")

@@ -58,7 +58,7 @@ class View:
         usage = result["usage"]
         tokens = f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out"
         steps = f"{result['steps']} step{'s' * (result['steps'] != 1)}"
-        status = result["status"] if result["report"] else "no change"
+        status = result["status"] if result["written_files"] or result["errors"] else "no change"
         _line(f"{status}: {steps}, {tokens}, {result['seconds']:.1f} s", dim=True)
 
 

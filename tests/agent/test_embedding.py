@@ -183,6 +183,7 @@ def grep() -> str:
         ({"allow": ["write_file"], "read_only": True}, "read-only agent cannot have write_file"),
         ({"tools": [grep]}, "taken: grep"),
         ({"approve": True}, "needs a checkpointer"),
+        ({"python": "no/such/python"}, "no Python interpreter"),
         ({"max_steps": 0}, "max_steps must be above 0"),
     ],
 )

@@ -32,6 +32,20 @@ def test_a_turn_is_one_undoable_transaction(ws):
     assert files(ws) == {}
 
 
+def test_the_report_tells_deletions_from_writes_and_from_writes_that_failed(ws):
+    (ws / "a").write_text("a")
+    moved = run(ws, call("move_file", path="a", destination="b"), "Moved", overwrite=True)
+    assert moved["report"] == "Written: b\nDeleted: a"
+    assert run(ws, call("edit_file", path="b", old="x", new="y"), "Edited!")["report"] == "No file was changed."
+
+
+@pytest.mark.parametrize("gap", ["# ... others as before", "[... 9,000 characters cut ...]"])
+def test_a_rewrite_that_leaves_parts_out_is_refused(ws, gap):
+    (ws / "a.py").write_text("x = 1\ny = 2\n")
+    result = run(ws, call("write_file", path="./a.py", content=f"x = 3\n{gap}\n"), "Done", overwrite=True)
+    assert observations(result)[0].startswith("Refused") and files(ws) == {"a.py": "x = 1\ny = 2\n"}
+
+
 def test_two_edits_to_one_file_in_one_reply_land_in_order(ws):
     (ws / "a.txt").write_text("one\n")
     edits = [("edit_file", {"path": "a.txt", "old": old, "new": new}) for old, new in [("one", "two"), ("two", "six")]]
@@ -143,13 +157,31 @@ def test_a_small_model_gets_a_schema_and_a_prompt_that_only_grows(ws):
     replies = [action("delete_file", path="a.txt"), action("read_file", path="a.txt"), action("finish", answer="old")]
     server = MockServer(replies, pages=LLAMA_CPP)
     result = on_server(server, ws, read_only=True)
-    assert result["final_answer"] == "old"
+    assert result["final_answer"] == "old\n\nNo file was changed."
     assert any(text.startswith("Refused: delete_file is not a tool") for text in observations(result))
     for earlier, later in itertools.pairwise(request["messages"] for request in server.requests):
         assert later[: len(earlier)] == earlier
-    choices = server.requests[-1]["response_format"]["json_schema"]["schema"]["anyOf"]
-    names = {choice["properties"]["name"]["const"] for choice in choices}
-    assert {"read_file", "finish"} <= names and "write_file" not in names
+    assert set(offered(server.requests[0])) == {"read_file", "grep", "lint", "finish"}
+
+
+def offered(request):
+    choices = [choice["properties"] for choice in request["response_format"]["json_schema"]["schema"]["anyOf"]]
+    return {choice["name"]["const"]: choice["arguments"]["properties"] for choice in choices}
+
+
+@pytest.mark.parametrize(
+    ("allow", "shown"),
+    [(None, "Files: a.txt, b.txt\n\na.txt:\none\n\nnew.md does not exist yet.\n\n"), (["write_file"], "")],
+)
+def test_a_small_model_is_shown_the_named_files_only_through_allowed_tools(ws, allow, shown):
+    (ws / "a.txt").write_text("one")
+    (ws / "b.txt").write_text("two")
+    server = MockServer([action("finish", answer="Ok")], pages=LLAMA_CPP)
+    assert on_server(server, ws, "Put a.txt in new.md.", allow=allow)["steps"] == 1
+    assert server.requests[0]["messages"][-1]["content"] == f"{shown}Task: Put a.txt in new.md."
+    if not allow:
+        assert offered(server.requests[0])["read_file"] == {"path": {"enum": ["b.txt"]}}
+        assert offered(server.requests[0])["edit_file"]["path"] == {"enum": ["a.txt", "b.txt"]}
 
 
 def exchange(number, size):
