@@ -82,6 +82,18 @@ def long_path(folder: Path) -> Action:
     return _commit(folder, [Change("a/" * 10_000_000, b"x", None)])
 
 
+def _graph(folder: Path, respond: Callable[[Any], object]) -> Any:
+    from graphwright import build_graph  # only these cases pay for LangGraph
+    from graphwright.testing import ScriptedModel
+
+    return build_graph(ScriptedModel(respond=respond), folder)
+
+
+def long_requirement(folder: Path) -> Action:
+    graph, requirement = _graph(folder, lambda _: ""), "x" * 100_000_000
+    return lambda: graph.invoke({"requirement": requirement})
+
+
 # A case prepares its input in a folder, and returns the action that must be refused.
 CASES: dict[str, Callable[[Path], Action]] = {
     case.__name__: case
@@ -95,6 +107,7 @@ CASES: dict[str, Callable[[Path], Action]] = {
         large_file_in_a_draft,
         deep_path,
         long_path,
+        long_requirement,
     )
 }
 
@@ -145,6 +158,34 @@ def scaling(files: int, folder: Path) -> dict[str, Any]:
     }
 
 
+def generation(files: int, folder: Path) -> dict[str, Any]:
+    """The whole graph on a scripted model: a plan, a call for each file, every check, and the write."""
+    project = {f"kit/m{n}.py": f"def f{n}(x):\n    return x + {n}\n" for n in range(files - 4)}  # 3 more are derived
+    project["tests/test_kit.py"] = "from kit.m1 import f1\n\n\ndef test_f1():\n    assert f1(1) == 2\n"
+    plan = {"files": [{"path": path, "signatures": text.splitlines()[:1]} for path, text in project.items()]}
+    graph = _graph(folder, lambda messages: project.get(messages[-1].text.removeprefix("Write "), plan))
+    started = time.perf_counter()
+    result = graph.invoke({"requirement": "A kit of functions"})
+    if (result["status"], len(result["written_files"])) != ("verified", files):
+        raise RuntimeError(result["final_answer"])
+    return {
+        "seconds": time.perf_counter() - started,
+        "peak resident kB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+    }
+
+
+JOBS = {"rewrite": scaling, "generate": generation}
+
+
+def growth(job: str, repeats: int) -> dict[str, Any]:
+    medians = {}
+    for files in (50, 500):
+        rounds = [capped("--job", job, "--files", str(files)) for _ in range(repeats)]
+        medians[files] = {key: round(statistics.median(found[key] for found in rounds), 3) for key in rounds[0]}
+    ratios = {key: round(medians[500][key] / medians[50][key], 1) for key in medians[50]}
+    return {"scaling": medians, "500 files over 50": ratios}
+
+
 def capped(*arguments: str) -> Any:
     """What this script finds for these arguments, in a process of its own under the memory cap."""
     command = [sys.executable, "-m", "benchmarks.limits", *arguments]
@@ -156,22 +197,20 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="one round of scaling, not the median of five")
     parser.add_argument("--case", choices=CASES, help="run one refusal in this process")
     parser.add_argument("--files", type=int, help="run one round of scaling in this process")
+    parser.add_argument("--job", choices=JOBS, default="rewrite", help="the work that --files scales")
     options = parser.parse_args()
     if options.case or options.files:
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            print(json.dumps(refusal(options.case, folder) if options.case else scaling(options.files, folder)))
+            found = refusal(options.case, folder) if options.case else JOBS[options.job](options.files, folder)
+            print(json.dumps(found))
         return
     refusals = {name: capped("--case", name) for name in CASES}
-    medians = {}
-    for files in (50, 500):
-        rounds = [capped("--files", str(files)) for _ in range(1 if options.quick else 5)]
-        medians[files] = {key: round(statistics.median(found[key] for found in rounds), 3) for key in rounds[0]}
-    ratios = {key: round(medians[500][key] / medians[50][key], 1) for key in medians[50]}
-    print(json.dumps({"refusals": refusals, "scaling": medians, "500 files over 50": ratios}, indent=2))
+    jobs = {job: growth(job, 1 if options.quick else 5) for job in JOBS}
+    print(json.dumps({"refusals": refusals, **jobs}, indent=2))
     refused = all(found["refused"] and found["seconds"] <= REFUSAL_SECONDS for found in refusals.values())
-    sys.exit(not refused or max(ratios.values()) > 10)
+    sys.exit(not refused or any(max(found["500 files over 50"].values()) > 10 for found in jobs.values()))
 
 
 if __name__ == "__main__":

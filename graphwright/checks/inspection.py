@@ -69,6 +69,8 @@ class Inspection:
         if environment or not is_python:
             runners = self._runners(self._sandbox, environment)
             self.checks += await gather(self._run_apart(name, runner) for name, runner in runners.items())
+        elif self._spec.command:
+            self._note(verdict.skipped(verdict.COMMAND, "it could not be run"))
         if self._spec.user_tests and not {verdict.USER_TESTS, verdict.COMMAND} & {c["name"] for c in self.checks}:
             self._note(verdict.skipped(verdict.USER_TESTS, "they could not be run"))
 

@@ -1,6 +1,7 @@
 """Live progress by file and by check: a redrawn list at a terminal, plain lines anywhere else."""
 
 import asyncio
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -13,7 +14,8 @@ from langgraph.pregel import Pregel
 from langgraph.types import Command
 
 from graphwright.cli import terminal
-from graphwright.events import Event
+from graphwright.events import ApprovalRequest, Event
+from graphwright.files.paths import name_some
 from graphwright.models import Gateway
 from graphwright.state import Job, ToolState
 
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "skipped": ("-", "yellow")}
 _BUSY = ("generating", "repairing", "running")
 _DONE = MARKS["passed"]
-_DOING = {"generating": "Writing", "running": "Checking", "passed": "Checking", "repairing": "Repairing"}
+_DOING = {"generating": "Writing", "running": "Checking", "passed": "Checking"}
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
@@ -47,16 +49,23 @@ def run_with_progress(graph: Pregel[Any, Any, Any, Any], gateway: Gateway, job: 
         try:
             state = runner.run(run(job))
             if pauses := state.get("__interrupt__"):
-                state = runner.run(run(Command(resume=_ask(pauses[0].value["diff"]))))
+                state = runner.run(run(Command(resume=_ask(pauses[0].value, state))))
         except KeyboardInterrupt:
             terminal.say("Interrupted. `graphwright log` shows what was kept.")
             raise
     return {key: state[key] for key in ToolState.__annotations__ if key in state}  # type: ignore[return-value]
 
 
-def _ask(diff: str) -> bool:
+def _ask(request: ApprovalRequest, state: ToolState) -> bool:
+    """Show only what the user stands to lose, with the evidence right above the question."""
+    patches = re.split(r"(?m)^(?=diff --git )", request["diff"])[1:]
+    changed = [patch for patch in patches if "\nnew file mode" not in patch]
+    terminal.show_diff("".join(changed), err=True)
+    added = len(patches) - len(changed)
+    others = f" and adds {added} file{'s' * (added > 1)}" if added else ""
+    terminal.say(f"\nThe draft is {state['status']}. It changes {name_some(request['paths'])}{others}.")
     try:
-        return terminal.approve(diff)
+        return terminal.approve("")
     except typer.Abort:  # Ctrl-C at the question is a no, which keeps the draft
         terminal.say("")
         return False
@@ -74,7 +83,7 @@ def _parts(event: Event) -> tuple[str, str, str]:
 def _show_line(event: Event) -> None:
     subject, state, detail = _parts(event)
     if state not in ("planned", "running"):
-        terminal.say(f"{subject}: {state}" + (f" ({detail})" if detail else ""))
+        terminal.say(": ".join(filter(None, [subject, state])) + (f" ({detail})" if detail else ""))
 
 
 @contextmanager
@@ -100,11 +109,14 @@ class _Board:
 
     def note(self, event: Event) -> None:
         subject, state, detail = _parts(event)
-        rows = self._rows
-        if state == "repairing":  # what passed must pass again
-            rows = {key: row for key, row in rows.items() if row[0] != "passed"}
-        self._rows = rows | {(event["type"] == "check", subject): (state, detail)}  # a copy: another thread draws
-        self._doing = _DOING.get(state, self._doing)
+        if event["type"] == "notice":
+            self._doing = subject
+            return
+        rows = dict(self._rows)  # another thread is drawing the old one
+        if event["type"] == "check":  # the model has answered
+            rows |= {key: ("generated", "") for key, row in rows.items() if row[0] in ("generating", "repairing")}
+        rows[event["type"] == "check", subject] = (state, detail)
+        self._rows, self._doing = rows, _DOING.get(state, self._doing)
 
     def __rich_console__(self, console: "Console", options: "ConsoleOptions") -> "RenderResult":
         from rich.table import Table

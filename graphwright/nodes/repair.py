@@ -8,7 +8,9 @@ from graphwright.checks.source import Files
 from graphwright.checks.tampering import tampering
 from graphwright.concurrency import in_thread
 from graphwright.errors import LimitError, ModelError
+from graphwright.events import NoticeEvent
 from graphwright.models import SharedBudgetError
+from graphwright.nodes.base import emit
 from graphwright.nodes.services import Services
 from graphwright.state import RunState
 
@@ -17,6 +19,8 @@ async def repair(services: Services, state: RunState) -> RunState:
     files = as_files(state["files_to_write"])
     failure = Failure(state["plan"], files, verdict.to_repair(state["checks"]), state["attempts"] + 1, state["setback"])
     update = RunState(attempts=failure.attempt)
+    failed = ", ".join(check["name"] for check in failure.checks)
+    emit(NoticeEvent(type="notice", message=f"Repair {failure.attempt}, for: {failed}"))
     async with services.keeping_work(state):
         writer = await services.writer(state)
         try:

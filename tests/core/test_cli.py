@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 from rich.console import Console
@@ -14,6 +13,7 @@ from rich.console import Console
 from graphwright.cli import main, progress
 from tests.core.projects import GOOD, REQUIREMENT, RIGHT, SANDBOX, TEST, array, on_disk
 from tests.mock_server import Failure, MockServer, prompt_of
+from tests.sandbox.helpers import processes_with
 
 ESCAPE = "\x1b]0;title\x07\x1b[2J"
 
@@ -145,13 +145,15 @@ def test_at_a_terminal_a_replacement_is_shown_and_asked_about(run, ws, monkeypat
     exit_code, _, err = run(REQUIREMENT, "-w", ws, "--no-verify", stdin=answer)
     assert (exit_code, (ws / "calc.py").read_text()) == (code, content)
     assert "-mine" in err
+    assert "The draft is unverified. It changes calc.py and adds 1 file." in err
+    assert "def test_add" not in err
 
 
 def test_the_live_display_fits_the_screen_and_obeys_no_markup():
     board = progress._Board()
+    board.note({"type": "check", "name": "your check", "outcome": "failed", "summary": f"[/red]{ESCAPE}\n" + "x" * 200})
     for number in range(50):
         board.note({"type": "file", "path": f"{number}.py", "stage": "generated" if number else "generating"})
-    board.note({"type": "check", "name": "your check", "outcome": "failed", "summary": f"[/red]{ESCAPE}\n" + "x" * 200})
     console = Console(file=io.StringIO(), width=60, height=12)
     console.print(board)
     lines = console.file.getvalue().splitlines()
@@ -164,29 +166,26 @@ def test_version(run):
     assert run("--version")[1].startswith("graphwright 0.")
 
 
-def _running(marker):
-    return marker in subprocess.run(["ps", "-eww", "-o", "args"], capture_output=True, text=True).stdout
-
-
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["SIGINT", "SIGTERM"])
 def test_an_interrupt_leaves_no_project_process_or_scratch_folder(server, ws, tmp_path, number):
-    marker = f"sleep 600.{os.getpid()}"
-    server.respond = lambda _: array({"run.sh": f"{marker} &\n{marker}\n"})
+    marker = f"600.{os.getpid()}"
+    server.respond = lambda _: array({"run.sh": f"sleep {marker} &\nsleep {marker}\n"})
     (scratch := tmp_path / "scratch").mkdir()
     command = [sys.executable, "-m", "graphwright", "x", "-w", ws, "--check", "sh run.sh", "--sandbox", SANDBOX]
     with subprocess.Popen(
         command,
-        env=os.environ | {"TMPDIR": str(scratch), "PYTHONPATH": str(Path(__file__).parents[2])},
+        env=os.environ | {"TMPDIR": str(scratch)},
         stdin=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
     ) as process:
-        while process.poll() is None and not _running(marker):
+        while process.poll() is None and not processes_with(marker):
             time.sleep(0.05)
         process.send_signal(number)
         err = process.communicate()[1]
-    assert (process.returncode, on_disk(ws), _running(marker)) == (130, {}, False)
+    assert (process.returncode, on_disk(ws), processes_with(marker)) == (130, {}, [])
     assert not [path for path in scratch.rglob("*") if path.is_file()]
     assert err.splitlines()[-1].startswith("Interrupted")
     assert "Traceback" not in err

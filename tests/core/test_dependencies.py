@@ -5,7 +5,7 @@ from graphwright.checks.dependencies import is_allowed, resolve_dependencies
 from graphwright.checks.derived import complete
 from graphwright.checks.spec import Spec
 from graphwright.sandbox import InstallError
-from tests.core.projects import GOOD, RIGHT, check, generate, script
+from tests.core.projects import GOOD, RIGHT, TEST, check, generate, script
 
 INVENTED = "zzinventedzz"
 
@@ -77,12 +77,14 @@ def test_an_invented_version_is_dropped_and_an_invented_name_is_reported(ws, ins
     assert INVENTED in check(result, "dependencies")["summary"]
 
 
-@pytest.mark.parametrize(("tests", "status"), [(None, "unverified"), (GOOD["tests/test_calc.py"], "failing")])
-def test_an_index_out_of_reach_is_no_proof_and_costs_no_repair(ws, monkeypatch, tests, status):
+@pytest.mark.parametrize(
+    ("options", "status"), [({}, "unverified"), ({"tests": TEST}, "failing"), ({"check": "true"}, "failing")]
+)
+def test_an_index_out_of_reach_is_no_proof_and_costs_no_repair(ws, monkeypatch, options, status):
     async def offline(_):
         raise InstallError("Could not install pytest: connection refused")
 
     monkeypatch.setattr(inspection, "build_environment", offline)
-    result = generate(ws, script(GOOD), tests=tests)
+    result = generate(ws, script(GOOD), **options)
     assert (result["status"], result["usage"]["calls"]) == (status, 1)
     assert "connection refused" in result["final_answer"]
