@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from keyword import iskeyword
 from pathlib import PurePosixPath
 
 from graphwright.checks.pytest_run import TestResult
@@ -94,8 +95,10 @@ def locate(
     units = _candidates(paths, read, failing, places, f"{clues}\n{'' if tests else output}")
 
     ran = _spectrum(units, failing, passing)
-    alike = _similarity(units, words(clues if tests else f"{clues}\n{output}"))
+    alike = _similarity(units, set(words(clues if tests else f"{clues}\n{output}")), words)
+    telling = _similarity(units, _differences(failing[:3]), names)
     named = names(clues)
+    blamed = names("\n".join([story, *(line for failure in failing[:1] for line in failure.detail.split("\n")[1:2])]))
     used = names("".join(unit.text for unit in sorted(ran, key=ran.__getitem__)[-5:]))
     suspects = []
     for unit in units:
@@ -106,7 +109,9 @@ def locate(
             ran.get(unit, 0)
             + (0 if depth is None else 1 if depth == 0 else 0.3 * bool(unit.name) / depth)
             + 0.3 * alike[unit]
+            + 0.3 * telling[unit]
             + 0.2 * (not defined.isdisjoint(named))
+            + 0.2 * (not defined.isdisjoint(blamed))
             + 0.3 * is_constant_in_use
             + 0.1 * any(path == unit.path for path, _ in places)
         )
@@ -188,9 +193,17 @@ def _spectrum(units: Sequence[Unit], failing: Sequence[TestResult], passing: Seq
     }
 
 
-def _similarity(units: Sequence[Unit], terms: Sequence[str]) -> dict[Unit, float]:
+def _differences(failing: Sequence[TestResult]) -> set[str]:
+    """The words that stand on only one side of a failed comparison: the code that holds them may have made it."""
+    sides = (failure.message.partition("\n")[0].rpartition("assert ")[2].partition(" == ") for failure in failing)
+    return {
+        name for left, equals, right in sides if equals for name in names(left) ^ names(right) if not iskeyword(name)
+    }
+
+
+def _similarity(units: Sequence[Unit], terms: set[str], split: Callable[[str], Iterable[str]]) -> dict[Unit, float]:
     """From 0 to 1: how many rare words a unit shares with the failure."""
-    shared = {unit: set(terms).intersection(words(unit.text)) for unit in units}
+    shared = {unit: terms.intersection(split(unit.text)) for unit in units}
     counts = Counter(word for found in shared.values() for word in found)
     scores = {unit: sum(math.log(1 + len(units) / counts[w]) for w in sorted(found)) for unit, found in shared.items()}
     best = max(scores.values(), default=0) or 1

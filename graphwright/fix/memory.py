@@ -14,7 +14,8 @@ from graphwright.files import Workspace
 VERSION = 1
 KEPT_FIXES = 500
 _QUERY_WORDS = 60
-_LEAST_OVERLAP = 0.4  # of the shorter symptom's words; one shared "assert" does not make two failures alike
+_LEAST_OVERLAP = 0.4  # of the shorter symptom's words
+_IN_EVERY_SYMPTOM = {"test", "tests", "py", "assert", "assertionerror"}
 _COLUMNS = "rowid, time, symptom, diff, tests"
 
 
@@ -97,4 +98,4 @@ class Memory:
 
 
 def _words(text: str) -> list[str]:
-    return list(dict.fromkeys(re.findall(r"[^\W_]{2,}", text.lower())))
+    return [word for word in dict.fromkeys(re.findall(r"[^\W_]{2,}", text.lower())) if word not in _IN_EVERY_SYMPTOM]

@@ -26,7 +26,7 @@ _SAMPLES_WITHOUT_PREFILL = 2
 _SHOWN_LINES = 30
 _REWRITTEN_LINES = 15  # a longer function is only corrected line by line
 _TEMPERATURE = 0.8
-_CLOSE_SECOND = 0.6  # a suspect with this share of the best score gets an attempt of its own
+_CLOSE_SECOND = 0.45  # a suspect with this share of the best score gets an attempt of its own
 _LOGIC = re.compile(r"\b(?:if|elif|while|for|return|raise)\b|[<>!=]=|\s[-+*/%<>]=?\s|\b\d+\b")
 _NO_STATEMENT = re.compile(r"\s*(?:#.*|[])}]+[,:;]?|else:|try:|finally:)?\s*")
 _EXCEPTION = re.compile(r"^[\w.]+(?:Error|Exception)\b.*", re.MULTILINE)

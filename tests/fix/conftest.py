@@ -1,0 +1,9 @@
+import pytest
+
+from graphwright.fix import baseline
+
+
+@pytest.fixture(autouse=True)
+def no_reruns(monkeypatch):
+    """Each rerun starts pytest again, so only the tests about flakiness pay for them."""
+    monkeypatch.setattr(baseline, "RERUNS", 0)

@@ -1,0 +1,104 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from graphwright.chains.replies import UnusableReply
+from graphwright.errors import UnsafePathError
+from graphwright.fix.edits import read_reply
+from graphwright.fix.minimal import apply_hunks, find_hunks, minimal
+from graphwright.fix.units import plain, split_lines, split_units
+from tests.fix.support import BUGGY, FIXED, edit, whole
+
+FILES = {
+    "calc.py": BUGGY,
+    "box.py": "class Box:\n    def size(self):\n        return 0\n\n    def end(self):\n        return 0\n",
+}
+LINES = st.lists(st.sampled_from(["a = 1", "b = 2", "", "# note", "    c", "def f():", "\x0c", "é\u2028"]), max_size=9)
+
+
+def read(reply):
+    return read_reply(reply, [unit for path, text in FILES.items() for unit in split_units(path, text)], FILES.get)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        json.dumps(whole(FIXED)),
+        "The sign is wrong.\n\n" + edit("    return a - b", "    return a + b"),
+        "**calc.py**\n```python\n" + edit("return a - b", "return a + b", "") + "```",
+        edit("a - b", "a + b"),
+        f"calc.py\n```python\n{FIXED}```\nDone.",
+        f"```python\n{FIXED}```",
+        "Here:\n```python\ndef add(a, b):\n    return a + b\n```",
+    ],
+)
+def test_each_form_of_reply_gives_the_same_file(reply):
+    assert read(reply) == {"calc.py": FIXED}
+
+
+def test_a_method_goes_back_at_its_own_indentation():
+    new = read("```python\ndef size(self):\n    return 1\n```")["box.py"]
+    assert new == FILES["box.py"].replace("0", "1", 1)
+
+
+def test_edits_build_on_each_other_and_can_create_a_file():
+    reply = (
+        edit("a - b", "a * b")
+        + edit("a * b", "a + b", "")
+        + "pkg/new.py\n<<<<<<< SEARCH\n=======\nx = 1\n>>>>>>> REPLACE"
+    )
+    assert read(reply) == {"calc.py": FIXED, "pkg/new.py": "x = 1\n"}
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        (edit("a - b", "a + b") + edit("nowhere", "x"), "matches nothing"),
+        (edit("        return 0", "        return 1", "box.py"), "more than one place"),
+        (edit("x", "y", "absent.py"), "no file absent.py"),
+        (edit("", "x"), "nothing to search for"),
+        ("calc.py\n<<<<<<< SEARCH\na - b\n=======\na +", "lacks its"),
+        (
+            "calc.py\n```python\nimport os\n\ndef add(a, b):\n    return a + b\n# ... others as before\n```",
+            "leaves parts out",
+        ),
+        ("I cannot tell.", "no edit"),
+    ],
+)
+def test_a_reply_that_does_not_fit_is_refused_whole(reply, reason):
+    with pytest.raises(UnusableReply, match=reason):
+        read(reply)
+
+
+def test_an_edit_cannot_lead_outside():
+    with pytest.raises(UnsafePathError):
+        read(edit("a", "b", "../calc.py"))
+
+
+def test_reformatting_is_dropped_and_line_ends_stay():
+    old = "\ufeffNAME = 'x'  # keep\r\n\r\ndef f( a ):\r\n    b = [1,\n         2]\r\n    # why\r\n    return a - 1"
+    new = 'NAME = "x"\n\n\ndef f(a):\n    b = [1, 2]\n    c = 0\n    return a + 1\n'
+    assert minimal("m.py", old, new.replace("    c = 0\n", "").replace("[1, 2]", "[1,\n  2]")) == old.replace(
+        "- 1", "+ 1"
+    )
+    assert minimal("m.py", old, new.replace("    c = 0\n", "").replace("+ 1", "- 1")) == old
+
+
+def test_a_changed_indentation_is_a_real_change():
+    old, new = "for a in b:\n    c()\n    d()\n", "for a in b:\n    c()\nd()\n"
+    assert minimal("m.py", old, new) == new
+
+
+@given(LINES, LINES, st.sampled_from(["\n", "\r\n"]))
+def test_all_hunks_give_the_new_lines_with_the_old_ends(before, after, end):
+    old, new = "".join(line + end for line in ["top", *before]), "".join(f"{line}\n" for line in after)
+    assert apply_hunks(old, find_hunks(old, new)) == new.replace("\n", end)
+
+
+@given(LINES)
+def test_units_hold_each_filled_line_once(lines):
+    text = "".join(f"{line}\n" for line in lines)
+    held = [line for unit in split_units("m.py", text) for line in split_lines(unit.text) if line.strip()]
+    assert held == [line for line in split_lines(plain(text)) if line.strip()]

@@ -1,0 +1,133 @@
+"""Whole runs, with real tests in a real sandbox."""
+
+import asyncio
+import sys
+import venv
+
+import pytest
+from langchain_core.messages import AIMessage
+
+from graphwright.errors import UsageError
+from graphwright.fix import baseline, build_fix_graph
+from graphwright.models import open_gateway
+from graphwright.testing import ScriptedModel
+from tests.fix.support import BUGGY, CALC, FIXED, TESTS, contents, edit, fix, make, whole
+from tests.mock_server import LLAMA_CPP, MockServer
+
+MEND = edit("a - b", "a + b")
+
+
+def test_three_failed_attempts_change_nothing_and_are_told(ws):
+    skipping = TESTS.replace("def test_double():", "@pytest.mark.skipif(not double(1), reason='')\ndef test_double():")
+    make(ws, {**CALC, "tests/test_calc.py": f"import pytest\n{skipping}"})
+    before = contents(ws)
+    cut = AIMessage(MEND, response_metadata={"finish_reason": "length"})
+    result, prompts = fix(
+        ws, [whole(FIXED.replace("* 2", "* 0")), whole("", "tests/test_calc.py"), cut, MEND], apply=True
+    )
+    assert (result["status"], result["patch"], len(prompts)) == ("failing", "", 3)
+    reasons = [attempt["reason"] for attempt in result["attempts"]]
+    assert reasons[0] == "it breaks tests/test_calc.py::test_double: it is skipped"
+    assert reasons[2] == "the reply was cut off"
+    assert reasons[0] in prompts[1]
+    assert contents(ws) == before
+
+
+def test_a_syntax_error_then_the_bug_behind_it_and_no_litter_in_the_patch(ws):
+    littering = f"{TESTS}    open('litter.txt', 'w').close()\n    open('calc.py', 'a').write('# litter')\n"
+    make(ws, {"calc.py": BUGGY.replace("(a):", "(a)"), "tests/test_calc.py": littering})
+    model = ScriptedModel(replies=[edit("def double(a)", "def double(a):"), MEND])
+    result = asyncio.run(build_fix_graph(model, ws, apply=True, python=sys.executable).ainvoke({}))
+    assert [attempt["outcome"] for attempt in result["attempts"]] == ["progress", "fixed"]
+    assert result["files_to_write"] == whole(FIXED)
+    assert (ws / "calc.py").read_text() == FIXED
+    assert not (ws / "litter.txt").exists()
+
+
+def test_a_chosen_hanging_test_in_a_src_layout_with_a_generated_file(ws):
+    tests = (
+        "from pkg import count\n\ndef test_count():\n    assert count(3) == 0\n\ndef test_other():\n    assert False\n"
+    )
+    source = "from pkg._version import V\n\n\ndef count(n):\n    while n:\n        n += V\n    return n\n"
+    files = {"src/pkg/__init__.py": source, "src/pkg/_version.py": "V = 1\n", ".gitignore": "_version.py\n"}
+    make(ws, {**files, "tests/test_a.py": tests})
+    job = {"tests": ["./tests/test_a.py::test_count"]}
+    result, prompts = fix(ws, [edit("n += V", "n -= V", "src/pkg/__init__.py")], job, timeout=12)
+    assert "Timeout" in prompts[0]
+    assert (result["status"], result["still_failing"]) == ("verified", ["tests/test_a.py::test_other"])
+
+
+def test_a_flaky_test_is_not_fixed_and_a_leak_of_state_is(ws, monkeypatch):
+    monkeypatch.setattr(baseline, "RERUNS", 1)
+    tests = (
+        "import os\nfrom bag import put\n\ndef test_one():\n    assert put(1) == [1]\n\n"
+        "def test_two():\n    assert put(2) == [2]\n\n"
+        "def test_luck():\n    warm = os.path.exists('warm')\n    open('warm', 'w').close()\n    assert warm\n"
+    )
+    make(ws, {"bag.py": "def put(x, bag=[]):\n    bag += [x]\n    return bag\n", "test_bag.py": tests})
+    result, _ = fix(ws, [whole("def put(x):\n    return [x]\n", "bag.py")])
+    assert (result["status"], result["targets"]) == ("verified", ["test_bag.py::test_two"])
+    assert result["flaky"] == ["test_bag.py::test_luck"]
+
+
+def test_a_description_is_first_reproduced(ws):
+    make(
+        ws,
+        {
+            "calc.py": BUGGY,
+            "tests/test_old.py": "def test_unrelated():\n    import calc\n    assert not calc.double(1)\n",
+        },
+    )
+    useless, good = (
+        "def test_x():\n    assert False\n",
+        "from calc import add\n\n\ndef test_sum():\n    assert add(1, 1) == 2\n",
+    )
+    result, prompts = fix(ws, [useless, good, MEND], {"description": "add(1, 1) gives 0"})
+    assert "for a reason of its own" in prompts[1]
+    assert result["files_to_write"] == [*whole(FIXED), *whole(good, "tests/test_add_regression.py")]
+    assert result["still_failing"] == ["tests/test_old.py::test_unrelated"]
+
+
+def test_a_bug_that_cannot_be_reproduced_is_not_patched(ws):
+    make(ws, {"calc.py": FIXED})
+    result, _ = fix(ws, ["def test_(:", "", TESTS], {"log": "add is wrong"})
+    assert (result["status"], result["patch"]) == ("failing", "")
+    assert "could not reproduce" in result["final_answer"]
+    assert "passes on the present code" in result["final_answer"]
+
+
+def test_a_small_model_gets_one_function_even_from_a_subprocess(ws):
+    tests = (
+        "import subprocess, sys\n\ndef test_cli():\n"
+        "    assert subprocess.check_output([sys.executable, 'calc.py'], text=True) == '5\\n'\n"
+    )
+    source = "def double(a):\n    return a * 2\n\n\ndef add(a, b):\n    return a - b\n\n\nprint(add(2, 3))\n"
+    make(ws, {"calc.py": source, "test_cli.py": tests})
+    with MockServer(["\n    return a - b\n", "return a + b"], pages=LLAMA_CPP) as server:
+        result = build_fix_graph(open_gateway(settings=server.settings), ws, python=sys.executable).invoke({})
+    *_, prompt, begun = (message["content"] for message in server.requests[0]["messages"])
+    assert "'-1\\n' == '5\\n'" in prompt
+    assert "double" not in prompt
+    assert begun == "```python\ndef add(a, b):"
+    assert result["files_to_write"] == whole(source.replace("a - b", "a + b"))
+    assert (len(result["attempts"]), result["usage"]["calls"]) == (1, 2)
+
+
+def test_an_edit_made_during_the_run_is_neither_lost_nor_in_the_patch(ws):
+    make(ws, {"value.txt": "1\n"})
+
+    def respond(_):
+        (ws / "value.txt").write_text("mine\n")
+        return whole("2\n", "value.txt")
+
+    graph = build_fix_graph(ScriptedModel(respond=respond), ws, True, check="grep 2 value.txt", only=["value.txt"])
+    result = graph.invoke({})
+    assert (result["status"], (ws / "value.txt").read_text()) == ("aborted", "mine\n")
+    assert result["patch"].endswith("-1\n+2\n")
+
+
+def test_an_interpreter_without_pytest_is_named(ws):
+    make(ws, CALC)
+    venv.create(ws / ".venv", symlinks=True)
+    with pytest.raises(UsageError, match=r"pytest is not installed for .*\.venv.*--python"):
+        fix(ws, [], python=None)

@@ -1,0 +1,112 @@
+import asyncio
+
+import pytest
+
+from graphwright.checks.pytest_run import TestResult
+from graphwright.errors import UsageError
+from graphwright.fix.guard import Guard
+from graphwright.fix.interpreter import import_paths, missing_from_setup, own_python, requirements
+from graphwright.sandbox import Environment
+from tests.fix.support import BUGGY, CALC, FIXED, project_of
+
+DOCTEST = 'def one():\n    """\n    >>> one()\n    1\n    """\n    return 2\n'
+FILES = {
+    **CALC,
+    "doc.py": DOCTEST,
+    "check.py": "",
+    "odd_name.py": "",
+    ".gitignore": "local.py\n",
+    "local.py": "x = 1\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "reason"),
+    [
+        ("tests/test_calc.py", "", "read-only"),
+        ("conftest.py", "collect_ignore = ['tests']", "read-only"),
+        ("pyproject.toml", "", "read-only"),
+        ("ruff.toml", "", "read-only"),
+        (".github/workflows/ci.yml", "", "read-only"),
+        ("check.py", "pass", "read-only"),
+        ("odd_name.py", "pass", "read-only"),
+        ("calc.py", f"import pytest\n{FIXED}", "works around the tests"),
+        ("calc.py", "def add(:", "not valid Python"),
+        ("doc.py", DOCTEST.replace("    1", "    2"), "doctest"),
+        ("local.py", "x = 2\n", "ignored by git"),
+        ("Calc.py", FIXED, "alc.py"),
+    ],
+)
+def test_refused_changes(ws, path, text, reason):
+    with project_of(ws, FILES) as project:
+        guard = Guard(project, [], "python check.py")
+        guard.add_tests(["odd_name.py::test_a", "doc.py::doc.one"])
+        assert reason in guard.objection({path: text}, {})
+        assert guard.objection({"calc.py": FIXED, "doc.py": DOCTEST.replace("return 2", "return 1")}, {}) is None
+
+
+def test_only_narrows_what_may_change(ws):
+    with project_of(ws, FILES) as project:
+        assert "outside" in Guard(project, ["doc.py"], None).objection({"calc.py": FIXED}, {})
+        assert Guard(project, ["calc.py"], "python calc.py").may_change("calc.py")
+        with pytest.raises(UsageError, match="matches no file"):
+            Guard(project, ["lib/**"], None)
+
+
+def test_only_new_findings_under_the_projects_rules_count(ws):
+    files = {"calc.py": f"print(1)\n{BUGGY}", "broken.py": "print(1)\nx = (\n", "ruff.toml": 'lint.select = ["T20"]\n'}
+    with project_of(ws, files) as project:
+
+        def codes(path, text):
+            return [(f.line, f.code) for f in asyncio.run(Guard(project, [], None).new_findings({path: text}, {}))]
+
+        assert codes("calc.py", f"import os\nprint(1)\n{FIXED}") == []
+        assert codes("calc.py", f"print(2)\nprint(1)\n{FIXED}") == [(1, "T201")]
+        assert codes("broken.py", "print(1)\nx = ()\n") == []
+
+
+def test_the_interpreter_is_the_chosen_then_the_projects_then_the_active(ws, tmp_path, monkeypatch):
+    monkeypatch.delenv("CONDA_PREFIX", raising=False)
+    monkeypatch.setenv("VIRTUAL_ENV", str(tmp_path / "active"))
+    assert own_python(ws, None) is None
+    for folder in (tmp_path / "active", ws / ".venv"):
+        (folder / "bin").mkdir(parents=True)
+        (folder / "bin/python").touch()
+        assert own_python(ws, None) == folder / "bin/python"
+    assert str(own_python(ws, "python3.12")) == "python3.12"
+
+
+def test_an_editable_install_is_mapped_into_the_draft(ws, tmp_path):
+    packages = tmp_path / "env/lib/python3/site-packages"
+    packages.mkdir(parents=True)
+    (packages / "own.pth").write_text(f"{ws}/lib\n/elsewhere\nimport x\n")
+    (packages / "__editable___b_finder.py").write_text(f"MAPPING = {{'b': '{ws}/python/b'}}")
+    with project_of(ws, {"lib/a.py": "", "python/b/__init__.py": ""}) as project:
+        found = import_paths(project, Environment(tmp_path / "env/bin/python", ()))
+    assert list(map(str, found)) == ["lib", "python"]
+
+
+def test_a_built_environment_holds_what_is_declared_or_well_known(ws):
+    files = {
+        "pyproject.toml": '[project]\nname = "own"\ndependencies = ["attrs>=23"]\n'
+        '[dependency-groups]\ntest = ["own[x]", "mock"]',
+        "own.py": "import os\nimport yaml\nfrom click import (\n    echo,\n)\n",
+        "docs/conf.py": "import numpy\n",
+    }
+    with project_of(ws, files) as project:
+        assert sorted(name.lower() for name in requirements(project)) == ["attrs>=23", "click", "mock", "pyyaml"]
+
+
+@pytest.mark.parametrize(
+    ("message", "need"),
+    [
+        ("ModuleNotFoundError: No module named 'yaml'", "not installed"),
+        ("ModuleNotFoundError: No module named 'local'", "local.py, which stays out"),
+        ("FileNotFoundError: [Errno 2] No such file or directory: 'local.py'", "ignored by git"),
+        ("ModuleNotFoundError: No module named 'cacl'", None),
+    ],
+)
+def test_a_lack_in_the_set_up_is_told_from_a_bug(ws, message, need):
+    with project_of(ws, FILES) as project:
+        found = missing_from_setup(project, TestResult("t.py", "error", message=message))
+    assert need in found if need else found is None
