@@ -15,7 +15,7 @@ from graphwright.errors import UsageError
 from graphwright.files import Workspace
 from graphwright.models import Gateway, open_gateway
 from graphwright.nodes import approve, final, generate_files, repair, verify, write_files
-from graphwright.nodes.base import node
+from graphwright.nodes.base import default_input, node
 from graphwright.nodes.services import Services
 from graphwright.sandbox import choose_sandbox
 from graphwright.state import DraftJob, Job, RunState, ToolState
@@ -71,7 +71,7 @@ def build_graph(
     graph.add_edge("write_files", "final")
     graph.add_edge("final", END)
     compiled = graph.compile(checkpointer, name="graphwright")
-    compiled.nodes[START] = compiled.nodes[START].copy({"mapper": _with_defaults})
+    default_input(compiled, {"requirement": "", "project": None, "tests": None})
     return compiled.with_config(recursion_limit=_MOST_STEPS)
 
 
@@ -96,11 +96,6 @@ async def deliver(services: Services, drafted: RunState) -> RunState:
 
 def after_verify(state: RunState) -> Literal["repair", "done"]:
     return "done" if state["stop_reason"] else "repair"
-
-
-def _with_defaults(job: object) -> object:
-    """A reused thread keeps every key that the input leaves out, so the last job's `project` would apply again."""
-    return {"requirement": "", "project": None, "tests": None} | job if isinstance(job, dict) else job
 
 
 def _add_drafting(graph: StateGraph[RunState, None, Any, Any], services: Services, then: str) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from graphwright.checks.pytest_run import TestReport
 from graphwright.errors import UsageError
-from graphwright.fix.runner import Runner, check_started, failures, is_within, merged, passes
+from graphwright.fix.runner import Runner, check_started, failures, is_within, merged, passes, stands_for_all
 
 RERUNS = 5
 _RERUN_SECONDS = 8  # after this long, slow or hanging tests are not run yet again
@@ -17,23 +17,26 @@ class Baseline:
     report: TestReport
     failing: list[str]  # every time, and among the chosen tests if any were
     flaky: list[str]
+    chosen: list[str]  # as pytest spells them
 
 
 async def take_baseline(runner: Runner, chosen: Sequence[str]) -> Baseline:
     report = await runner.run(trace=True)
     check_started(report)
     chosen = [_node_id(test, runner.project.target) for test in chosen]
-    if unseen := [test for test in chosen if not _matching([*report.results, *failures(report)], [test])]:
+    unseen = [test for test in chosen if not _matching([*report.results, *failures(report)], [test])]
+    blocking = list(filter(stands_for_all, failures(report))) if unseen else []
+    if unseen and not blocking:
         extra = await runner.run(unseen, trace=True)
         if unknown := [test for test in unseen if not _matching([*extra.results, *failures(extra)], [test])]:
             raise UsageError(f"no test matches {', '.join(unknown)}")
         runner.chosen = unseen
         report = merged(report, extra)
-    failing = _matching(list(failures(report)), chosen) if chosen else list(failures(report))
+    failing = [*blocking, *_matching(list(failures(report)), chosen)] if chosen else list(failures(report))
     if chosen and not failing and not _matching(list(passes(report)), chosen):
         raise UsageError(f"{', '.join(chosen)} is skipped or expected to fail, so it can prove no patch")
     flaky = await find_flaky(runner, failing)
-    return Baseline(report, [test for test in failing if test not in flaky], flaky)
+    return Baseline(report, [test for test in failing if test not in flaky], flaky, chosen)
 
 
 async def find_flaky(runner: Runner, failing: Sequence[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """The fix graph: find a patch in a draft, write or keep it, and report."""
 
 import asyncio
+import shlex
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,7 +23,7 @@ from graphwright.fix.project import Project
 from graphwright.fix.search import FixServices, Search, make_runner, notice
 from graphwright.fix.state import FixJob, FixResult, FixState
 from graphwright.models import Gateway, open_gateway
-from graphwright.nodes.base import emit, node
+from graphwright.nodes.base import default_input, emit, node
 from graphwright.sandbox import choose_sandbox, clip
 
 LOG_CHARACTERS = 20_000
@@ -66,7 +67,9 @@ def build_fix_graph(
     graph.add_edge("find_patch", "write_files")
     graph.add_edge("write_files", "final")
     graph.add_edge("final", END)
-    return graph.compile(checkpointer, name="graphwright-fix")
+    compiled = graph.compile(checkpointer, name="graphwright-fix")
+    default_input(compiled, {"description": "", "log": "", "tests": []})
+    return compiled
 
 
 async def find_patch(services: FixServices, state: FixState) -> FixState:
@@ -103,12 +106,14 @@ async def write_files(services: FixServices, state: FixState) -> FixState:
 
 async def final(services: FixServices, state: FixState) -> FixState:
     lines = [f"{state['status']}: {state['evidence']}"]
+    root = services.workspace.root.resolve()
+    place = "" if root == Path.cwd() else f" -w {shlex.quote(str(root))}"
     if state["run_id"]:
         await in_thread(services.workspace.run(state["run_id"]).finish, state["status"], state["evidence"])
     if state["written_files"]:
-        lines.append(f"Changed {', '.join(state['written_files'])}. `graphwright undo` takes it back.")
+        lines.append(f"Changed {', '.join(state['written_files'])}. `graphwright undo{place}` takes it back.")
     elif state["status"] == "verified":
-        lines.append(f"Nothing was written. `graphwright apply {state['run_id']}` writes the patch.")
+        lines.append(f"Nothing was written. `graphwright apply {state['run_id']}{place}` writes the patch.")
     elif state["status"] != "passing":
         lines.append("Nothing was changed.")
     return FixState(final_answer="\n".join(lines), seconds=round(time.time() - state["started"], 2))

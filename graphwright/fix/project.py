@@ -10,6 +10,7 @@ from graphwright.checks.tampering import is_test_file
 from graphwright.errors import RefusedError
 from graphwright.files import Draft, Folder, decode_text, is_protected
 from graphwright.files.diff import FileDiff, patch
+from graphwright.files.text import encode_exactly
 
 Patch = Mapping[str, str]  # the whole new text of each changed file
 
@@ -59,7 +60,7 @@ class Project:
     def diff(self, patched: Patch, since: Patch | None = None, prefix: str = "") -> str:
         def file_diff(path: str) -> FileDiff:
             old = self.read(since or {}, path)
-            return FileDiff(prefix + path, None if old is None else old.encode(), patched[path].encode())
+            return FileDiff(prefix + path, None if old is None else old.encode(), encode_exactly(path, patched[path]))
 
         return patch(map(file_diff, sorted(patched)))
 

@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib import resources
@@ -13,6 +13,7 @@ from pathlib import Path
 from graphwright.checks.command import run_check_command
 from graphwright.checks.pytest_run import Call, TestReport, TestResult, run_pytest
 from graphwright.errors import GraphwrightError, UsageError
+from graphwright.files.paths import name_some
 from graphwright.fix.project import Project
 from graphwright.sandbox import Environment, Sandbox, clip
 
@@ -113,6 +114,14 @@ def passes(report: TestReport) -> set[str]:
     return {test for test, result in report.results.items() if result.outcome == "passed"}
 
 
+def name_tests(tests: Iterable[str]) -> str:
+    return name_some(tests, 3)
+
+
+def has_hung(failure: TestResult) -> bool:
+    return failure.message.startswith("Timeout:")
+
+
 def is_within(test: str, target: str) -> bool:
     """Whether a node id is the target, or lies in the folder, file, class or parametrised test that it names."""
     return test == target or test.startswith((f"{target}::", f"{target}[", f"{target}/"))
@@ -135,5 +144,5 @@ def check_started(report: TestReport) -> None:
         raise UsageError(f"{report.problem}; install it there, or name another interpreter with --python")
     if report.problem.startswith("pytest stopped early") and not (report.results or report.collection_errors):
         raise UsageError(report.problem)
-    if report.problem.startswith("pytest timed out") and not report.failures and passes(report):
-        raise UsageError(f"{report.problem} No test had failed; --timeout allows the suite more time")
+    if report.problem.startswith("pytest timed out") and passes(report) and not any(map(has_hung, report.failures)):
+        raise UsageError(f"{report.problem} --timeout allows the suite more time")

@@ -12,7 +12,6 @@ from graphwright.concurrency import in_thread
 from graphwright.errors import ModelError, RefusedError, UsageError
 from graphwright.events import CheckEvent, NoticeEvent
 from graphwright.files import Run, Workspace, redact
-from graphwright.files.paths import name_some
 from graphwright.fix import interpreter
 from graphwright.fix.baseline import Baseline, take_baseline
 from graphwright.fix.guard import Guard
@@ -21,7 +20,7 @@ from graphwright.fix.memory import Memory, RememberedFix
 from graphwright.fix.project import Patch, Project
 from graphwright.fix.proposals import Case, Proposer
 from graphwright.fix.reproduce import NotReproduced, Reproducer, is_about
-from graphwright.fix.runner import Runner, failures, passes
+from graphwright.fix.runner import Runner, failures, has_hung, name_tests, passes
 from graphwright.fix.sampling import Sampler
 from graphwright.fix.state import Attempt, FixState, FixStatus
 from graphwright.fix.trial import Reach, Trial, Verdict
@@ -82,17 +81,19 @@ class Search:
         self._guard.add_tests([*report.results, *failed])
         self._state.update(FixState(flaky=baseline.flaky))
         if baseline.flaky:
-            notice(f"flaky, and left alone: {name_some(baseline.flaky)}")
+            notice(f"flaky, and left alone: {name_tests(baseline.flaky)}")
+        if hung := [test for test in baseline.failing if has_hung(failed[test])]:
+            notice(f"taken to hang: {name_tests(hung)}; --timeout allows a slow test more time")
         targets = await in_thread(self._fixable, baseline)
         if targets or (self._story and not chosen):
             try:
-                return await self._repair(baseline, targets, may_reproduce=not chosen)
+                return await self._repair(baseline, targets)
             except ModelError as error:
                 return self._end("failing", f"no patch, as the model failed: {error}")
             except NotReproduced as error:
                 return self._end("failing", f"could not reproduce the bug with a test, so nothing was patched: {error}")
         if baseline.flaky:
-            return self._end("flaky", f"{name_some(baseline.flaky)} failed, then passed on the same code")
+            return self._end("flaky", f"{name_tests(baseline.flaky)} failed, then passed on the same code")
         if not passes(report):
             raise UsageError(f"no test ran in {self._project.target}; describe the bug, or name a runner with --check")
         return self._end("passing", f"nothing to do: {'the chosen tests pass' if chosen else summary}")
@@ -105,33 +106,33 @@ class Search:
             if (need := interpreter.missing_from_setup(self._project, failed[test]))
         }
         for need in dict.fromkeys(lacking.values()):
-            message = f"{name_some([test for test in lacking if lacking[test] == need])} needs {need}"
+            message = f"{name_tests([test for test in lacking if lacking[test] == need])} needs {need}"
             if len(lacking) == len(baseline.failing) and not (self._story and passes(baseline.report)):
                 raise UsageError(message)
             notice(f"left alone: {message}")
         return [test for test in baseline.failing if test not in lacking]
 
-    async def _repair(self, baseline: Baseline, targets: list[str], may_reproduce: bool) -> FixState:
+    async def _repair(self, baseline: Baseline, targets: list[str]) -> FixState:
         report, patch = baseline.report, dict[str, str]()
-        self.run = await in_thread(self._services.workspace.begin, "fix", self._story or name_some(targets))
+        self.run = await in_thread(self._services.workspace.begin, "fix", self._story or name_tests(targets))
         profile = await self._services.gateway.profile()
         proposer = (Sampler if profile.small else Proposer)(self._session, profile)
-        if self._story and may_reproduce:
+        if self._story and not baseline.chosen:
             case = await in_thread(self._case, {}, [], report)
             if not (targets and is_about(self._story, case, [failures(report)[test] for test in targets])):
                 notice("writing a test that reproduces the bug")
                 found = await Reproducer(case, proposer, self._runner, self._guard, report).reproduce()
                 report, targets, patch = found.report, found.targets, dict(found.patch)
-                notice(f"reproduced by {name_some(targets)}")
-        trial = Trial(self._runner, self._guard, report, targets, baseline.flaky, patch)
+                notice(f"reproduced by {name_tests(targets)}")
+        trial = Trial(self._runner, self._guard, replace(baseline, report=report, failing=targets), patch)
         self._state.update(FixState(targets=targets, symptom=self._symptom(trial.failing)))
         await self._attempt_until_done(trial, proposer)
         if not trial.targets:
             return self._verified(trial, new_tests=list(patch))
         stop = f"no verified patch after {len(self._attempts)} attempts"
         if fixed := [test for test in targets if test not in trial.targets and test in passes(trial.report)]:
-            stop += f"; {name_some(fixed)} could be fixed, so --test can ask for just that"
-        return self._end("failing", f"{stop}; still failing: {name_some(trial.targets)}")
+            stop += f"; {name_tests(fixed)} could be fixed, so --test can ask for just that"
+        return self._end("failing", f"{stop}; still failing: {name_tests(trial.targets)}")
 
     async def _attempt_until_done(self, trial: Trial, proposer: Proposer) -> None:
         traced, setbacks = trial.report, 0
@@ -221,12 +222,12 @@ class Search:
                 still_failing=others,
             )
         )
-        evidence = f"fixed {name_some(self._state['targets'])}"
+        evidence = f"fixed {name_tests(self._state['targets'])}"
         if new_tests:
             evidence += ", a test that the model wrote from the description"
         if not self._services.check:
             evidence += f"; {len(passes(trial.report))} pass, and none that passed now fails"
-        return self._end("verified", evidence + (f"; failing as before: {name_some(others)}" if others else ""))
+        return self._end("verified", evidence + (f"; failing as before: {name_tests(others)}" if others else ""))
 
     def _end(self, status: FixStatus, evidence: str) -> FixState:
         return {

@@ -1,16 +1,16 @@
 """Decides whether a change counts: the target tests pass, and none that passed now fails."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
 from graphwright.checks.pytest_run import TestReport, TestResult
 from graphwright.concurrency import in_thread
-from graphwright.files.paths import name_some
+from graphwright.fix.baseline import Baseline
 from graphwright.fix.guard import Guard
 from graphwright.fix.minimal import apply_hunks, find_hunks, minimal
 from graphwright.fix.project import Patch
-from graphwright.fix.runner import Runner, failures, is_within, passes, stands_for_all
+from graphwright.fix.runner import Runner, failures, is_within, name_tests, passes, stands_for_all
 from graphwright.sandbox import clip
 
 
@@ -34,22 +34,15 @@ class Verdict:
 class Trial:
     """The patch so far, the tests that it has yet to fix, and the last run of the whole suite with it."""
 
-    def __init__(
-        self,
-        runner: Runner,
-        guard: Guard,
-        report: TestReport,
-        targets: Sequence[str],
-        flaky: Iterable[str],
-        patch: Patch,
-    ) -> None:
+    def __init__(self, runner: Runner, guard: Guard, start: Baseline, patch: Patch) -> None:
         self._runner = runner
         self._guard = guard
-        self._flaky = set(flaky)
+        self._flaky = set(start.flaky)
+        self._chosen = start.chosen
         self._tried: dict[str, Verdict] = {}
         self.project = runner.project
-        self.report = report
-        self.targets = list(targets)
+        self.report = start.report
+        self.targets = list(start.failing)
         self.patch = dict(patch)
 
     @property
@@ -94,13 +87,12 @@ class Trial:
         if not resolved:
             return Reach.TESTED, f"{first[0]} still fails: {_why(report, first[0])}"
         if broken := self._broken(report):
-            return Reach.HARMFUL, f"it breaks {name_some(broken)}: {_why(report, broken[0])}"
+            return Reach.HARMFUL, f"it breaks {name_tests(broken)}: {_why(report, broken[0])}"
         if report.problem:
             return Reach.HARMFUL, f"the suite does not finish: {report.problem}"
-        uncovered = [test for test in failures(report) if any(self._belongs(test, target) for target in resolved)]
-        self.targets = [*(test for test in self.targets if test not in resolved), *uncovered]
+        self.targets = [*(test for test in self.targets if test not in resolved), *self._uncovered(report, resolved)]
         self.patch, self.report = patch, report
-        return Reach.KEPT, f"it fixes {name_some(resolved)}"
+        return Reach.KEPT, f"it fixes {name_tests(resolved)}"
 
     async def _whole_suite(self, patch: Patch) -> TestReport:
         report = await self._run(patch)
@@ -128,6 +120,13 @@ class Trial:
             return target not in failed and not report.problem and any(self._belongs(test, target) for test in ran)
 
         return [test for test in self.targets if test in passed or (test not in self.report.results and runs_now(test))]
+
+    def _uncovered(self, report: TestReport, resolved: Sequence[str]) -> list[str]:
+        """The targets that come to light once a file imports: its failing tests, or just the chosen ones."""
+        failing = [t for t in failures(report) if not self._chosen or any(is_within(t, one) for one in self._chosen)]
+        ran = [*passes(report), *failing]
+        unproven = [one for one in self._chosen if not any(is_within(test, one) for test in ran)]
+        return [test for test in [*failing, *unproven] if any(self._belongs(test, target) for target in resolved)]
 
     def _belongs(self, test: str, target: str) -> bool:
         return test not in self.report.results if stands_for_all(target) else is_within(test, target)

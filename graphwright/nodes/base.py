@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableLambda
 from langgraph.config import get_stream_writer
+from langgraph.constants import START
+from langgraph.pregel import Pregel
 
 from graphwright.concurrency import run_sync
 
@@ -20,6 +22,15 @@ def node(body: Callable[[State], Coroutine[Any, Any, Update]], name: str) -> Run
         return await body(state)
 
     return RunnableLambda(lambda state: run_sync(run(state)), afunc=run, name=name)
+
+
+def default_input(graph: Pregel[Any, Any, Any, Any], defaults: dict[str, Any]) -> None:
+    """A reused thread keeps every key that the input leaves out, so the last job's options would apply again."""
+
+    def fill(job: object) -> object:
+        return defaults | job if isinstance(job, dict) else job
+
+    graph.nodes[START] = graph.nodes[START].copy({"mapper": fill})
 
 
 def emit(event: object) -> None:

@@ -6,8 +6,10 @@ import venv
 
 import pytest
 from langchain_core.messages import AIMessage
+from langgraph.checkpoint.memory import InMemorySaver
 
 from graphwright.errors import UsageError
+from graphwright.files import Draft, Workspace
 from graphwright.fix import baseline, build_fix_graph
 from graphwright.models import open_gateway
 from graphwright.testing import ScriptedModel
@@ -131,3 +133,39 @@ def test_an_interpreter_without_pytest_is_named(ws):
     venv.create(ws / ".venv", symlinks=True)
     with pytest.raises(UsageError, match=r"pytest is not installed for .*\.venv.*--python"):
         fix(ws, [], python=None)
+
+
+def test_a_chosen_test_must_really_run_once_its_file_imports(ws):
+    tests = f"import pytest\n{TESTS}".replace(
+        "def test_double", "@pytest.mark.skipif(not double(1), reason='')\ndef test_double"
+    )
+    make(ws, {"calc.py": "def add(:\n", "tests/test_calc.py": tests})
+    replies = [whole(FIXED.replace("* 2", "* 0")), whole(FIXED)]
+    result, _ = fix(ws, replies, {"tests": ["tests/test_calc.py::test_double"]})
+    assert [attempt["outcome"] for attempt in result["attempts"]] == ["progress", "fixed"]
+
+
+def test_a_reused_thread_forgets_the_last_description(ws):
+    make(ws, CALC)
+    graph = build_fix_graph(ScriptedModel(), ws, checkpointer=InMemorySaver(), check="true")
+    thread = {"configurable": {"thread_id": "1"}}
+    assert "the model failed" in graph.invoke({"description": "add is wrong"}, thread)["final_answer"]
+    assert graph.invoke({}, thread)["status"] == "passing"
+
+
+def test_a_cancelled_run_leaves_no_draft_and_is_recorded(ws, monkeypatch):
+    make(ws, CALC)
+    drafts, take = [], Draft.take
+    monkeypatch.setattr(Draft, "take", lambda *arguments: drafts.append(take(*arguments)) or drafts[-1])
+
+    async def cancel_while_asking():
+        async def respond(_):
+            job.cancel()
+            await asyncio.Event().wait()
+
+        job = asyncio.ensure_future(build_fix_graph(ScriptedModel(respond=respond), ws, check="false").ainvoke({}))
+        await asyncio.wait([job])
+
+    asyncio.run(cancel_while_asking())
+    assert not drafts[0].root.exists()
+    assert [run.status for run in Workspace(ws).runs()] == ["aborted"]
