@@ -11,13 +11,17 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+
 from graphwright.chains import small_openings
 from graphwright.chains.named_files import named_files
 from graphwright.chains.planning_writer import PlanningWriter
 from graphwright.chains.plans import Plan
 from graphwright.chains.replies import UnusableReply
 from graphwright.chains.small_openings import Opening
-from graphwright.chains.writer import Failure, messages, prompt, read_files
+from graphwright.chains.small_slips import without_slips
+from graphwright.chains.small_tests import openings_for_tests
+from graphwright.chains.writer import Failure, prompt, read_files
 from graphwright.checks import verdict
 from graphwright.checks.derived import dependencies
 from graphwright.checks.entry import find_entry
@@ -30,6 +34,11 @@ from graphwright.state import Check, PlannedFile
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 _ROLE = "You are an expert programmer."
+# Left to itself, a small model spends half its tokens on docstrings, and then enforces the rules that it made up there.
+_TERSE_EXCHANGE = (
+    HumanMessage("Make shapes.py with square(side), the area of a square.\n\nWrite the complete shapes.py."),
+    AIMessage("```python\ndef square(side):\n    return side * side\n```"),
+)
 _OTHER_LANGUAGE = re.compile(
     r"(?i:\b(?:javascript|typescript|node\.?js|golang|rust|java|ruby|php|bash|html)\b|c\+\+)|\bin (?:Go|C)\b"
 )
@@ -95,7 +104,7 @@ class SamplingWriter(PlanningWriter):
         if self.session.usage["output_tokens"] >= budget:
             return f"the {budget:,} tokens for samples are spent"
         only_its_own = [check["name"] for check in verdict.to_repair(checks)] == [verdict.MODEL_TESTS]
-        if only_its_own and attempts >= (6 if _crashes(checks) else 3):  # its tests are wrong as often as its code
+        if only_its_own and attempts >= (7 if _crashes(checks) else 2):  # its tests are wrong as often as its code
             return "other samples did no better"
         return super().reason_to_stop(attempts, checks)
 
@@ -124,14 +133,17 @@ class SamplingWriter(PlanningWriter):
 
     async def _sample(self, question: str, path: str, opening: Opening, number: int) -> dict[str, str]:
         text = await self._continue(question, path, opening, number)
-        return read_files(f"{text.rstrip()}\n{opening.closing}", path, {})
+        files = read_files(f"{text.rstrip()}\n{opening.closing}", path, {})
+        return files | {
+            name: without_slips(text, self.spec.requirement) for name, text in files.items() if is_source(name)
+        }
 
     async def _continue(self, question: str, path: str, opening: Opening, number: int) -> str:
         suffix = PurePosixPath(path).suffix
         prefill = f"```{'python' if suffix == '.py' else suffix[1:]}\n{opening.text}"
         temperature = _TEMPERATURE if number else 0
         request = Request(
-            messages(_ROLE, question),
+            [SystemMessage(_ROLE), *_TERSE_EXCHANGE, HumanMessage(question)],
             opening.tokens,
             prefill=prefill,
             stop=opening.stop,
@@ -149,7 +161,7 @@ class SamplingWriter(PlanningWriter):
         question = prompt("small_tests", spec=self.spec)
         if entry is None or not self.profile.prefill:
             return await self._sample(question, path, Opening(), 0)
-        content, openings = small_openings.for_tests(self.spec.requirement, self.written, entry)
+        content, openings = openings_for_tests(self.spec.requirement, self.written, entry)
         bodies: set[str] = set()
         for opening in openings:
             start = replace(opening, text=f"{content}\n\n{opening.text}")
@@ -158,7 +170,7 @@ class SamplingWriter(PlanningWriter):
             except UnusableReply:
                 continue
             longer = text.partition("\n")[2].rstrip() + "\n"
-            body = longer[len(content) :].strip().partition("\n")[2]
+            body = "\n".join(re.findall(r"(?m)^    [^#].*", longer[len(content) :]))
             if body not in bodies and re.search(r"assert |raises\(", body) and not syntax_error(longer):
                 content = longer
                 bodies.add(body)
@@ -182,7 +194,8 @@ def _functions_at_fault(failure: Failure, suspects: list[str]) -> list[tuple[str
         if isinstance(node, Function) and node.body[0].lineno > node.lineno
     ]
     places = []
-    for finding in (finding for check in failure.checks for finding in check["findings"]):
+    findings = [finding for check in failure.checks for finding in check["findings"]]
+    for finding in [finding for finding in findings if finding["path"]] or findings:
         message = finding["message"]
         numbers = re.findall(rf"(?:^line |{re.escape(finding['path'])}:)(\d+)", message) if finding["path"] else []
         line = int(numbers[-1]) if numbers else 0

@@ -49,6 +49,10 @@ def _details(text: str) -> Iterator[tuple[str, str]]:
         for part in _VARIABLE_PART.split(message):
             if len(part.strip()) >= 3:
                 yield f'"{message}"', re.escape(part.strip())
+    yield from _responses(text)
+
+
+def _responses(text: str) -> Iterator[tuple[str, str]]:
     for method, route in re.findall(r"(?a)\b(GET|POST|PUT|PATCH|DELETE) (/[\w-]*)", text):
         yield route, re.escape(route)
         if method != "GET":

@@ -1,0 +1,53 @@
+"""Slips that small models make again and again, and that a rule can take out of a fresh sample."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from graphwright.checks.source import Definition, first_line, parse, syntax_error
+
+_ABOUT_ERRORS = re.compile(r"(?i)rais|error|exception|throw|invalid|valid|reject|refus|fail|must|异常|抛出|错误")
+
+
+def without_slips(content: str, requirement: str) -> str:
+    tree = parse(content)
+    lines = content.splitlines(keepends=True)
+    for node in sorted([*_shadowed(tree), *_invented_guards(tree, requirement)], key=lambda node: -node.lineno):
+        lines[first_line(node) - 1 : node.end_lineno] = [""] * ((node.end_lineno or 0) - first_line(node) + 1)
+    mended = re.sub(r"\n{4,}", "\n\n\n", "".join(lines)).lstrip("\n")
+    mended = re.sub(
+        r"""(\bprint\((["'])[^"'\n]*\S) \2,(?![^\n]*\b(?:end|sep)=)""", r"\1\2,", mended
+    )  # print adds the space
+    if re.search(r"(?m)^def main\(\)", mended) and len(re.findall(r"\bmain\(", mended)) == 1:
+        mended += '\n\nif __name__ == "__main__":\n    main()\n'
+    return content if syntax_error(mended) else mended
+
+
+def _shadowed(tree: ast.Module) -> Iterator[ast.stmt]:
+    """A definition that the model then wrote again."""
+    plain = [node for node in tree.body if isinstance(node, Definition) and not node.decorator_list]
+    last = {node.name: node for node in plain}
+    return (node for node in plain if last[node.name] is not node)
+
+
+def _invented_guards(tree: ast.Module, requirement: str) -> Iterator[ast.stmt]:
+    """Limits on a function's input where the requirement sets none. They are what most often refuses good input."""
+    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef) and not node.decorator_list]
+    mentions = re.compile("|".join(rf"(?<![A-Za-z_]){function.name}\b" for function in functions) or "$^")
+    on_errors = [mentions.findall(sentence) for sentence in sentences(requirement) if _ABOUT_ERRORS.search(sentence)]
+    if not all(on_errors):  # a sentence about errors that names no function may mean any of them
+        return
+    for function in functions:
+        if function.name in requirement and not any(function.name in names for names in on_errors):
+            for block in (getattr(node, "body", None) for node in ast.walk(function)):
+                if isinstance(block, list) and not all(map(_is_guard, block)):
+                    yield from filter(_is_guard, block)
+
+
+def _is_guard(node: ast.stmt) -> bool:
+    return isinstance(node, ast.If) and not node.orelse and isinstance(node.body[0], ast.Raise)
+
+
+def sentences(requirement: str) -> list[str]:
+    parts = re.split(r"(?<![Ee]\.g)(?<!i\.e)[.;](?:\s+|$)|[。；]|\n+(?=-|\d\.)", requirement)
+    return [" ".join(part.split()).removeprefix("- ") for part in parts if part.strip()]
