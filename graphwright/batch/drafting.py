@@ -38,7 +38,14 @@ class Recipe:
         if self.verify and sandbox is None and (self.runs_user_tests or self.check):
             raise UsageError("no sandbox works on this machine, so the batch's tests cannot run: install bubblewrap")
         return Services(
-            gateway, workspace, sandbox, self.overwrite, self.verify, check=self.check, guidance=self.guidance
+            gateway,
+            workspace,
+            sandbox,
+            self.overwrite,
+            self.verify,
+            check=self.check,
+            guidance=self.guidance,
+            command="batch",
         )
 
 

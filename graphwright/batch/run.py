@@ -82,7 +82,7 @@ async def arun_batch(
         return local_drafter(recipe, gateway, folder, close=gateway is not model)
 
     async with held(lambda: closing(_open_ledger(folder))) as ledger:
-        driver = Driver(Services(None, folder, None, overwrite), ledger, prices, retry_failed)
+        driver = Driver(Services(None, folder, None, overwrite, command="batch"), ledger, prices, retry_failed)
 
         def publish(spent: Usage) -> BatchResult:
             summary = _summary(batch, folder.root, driver, spent, prices, time.monotonic() - began)

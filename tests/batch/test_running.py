@@ -9,6 +9,7 @@ import pytest
 from graphwright.batch import Prices, arun_batch, run_batch
 from graphwright.batch.ledger import Ledger
 from graphwright.errors import ModelAccessError, ModelError, UsageError
+from graphwright.files import Workspace
 from graphwright.testing import ScriptedModel
 from tests.batch.support import TESTS, asked, named, project, serve_project, statuses, word_model, word_of
 from tests.mock_server import Answer, Failure, MockServer
@@ -36,6 +37,7 @@ def test_each_job_gets_a_folder_and_a_result(ws):
     assert saved["jobs"] == list(result.jobs())
     assert {"app.py", "a.txt"} <= set(saved["jobs"][0]["files"])
     assert result.spent == result.usage
+    assert [run.command for run in Workspace(ws).runs()] == ["batch", "batch"]
     assert result.cost == result.usage["input_tokens"] + 2 * result.usage["output_tokens"] > 0
 
 
