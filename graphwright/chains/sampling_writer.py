@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
@@ -25,7 +26,8 @@ from graphwright.chains.writer import Failure, prompt, read_files
 from graphwright.checks import verdict
 from graphwright.checks.derived import dependencies
 from graphwright.checks.entry import find_entry
-from graphwright.checks.source import Files, parse, syntax_error
+from graphwright.checks.source import Definition, Files, module_name, parse, syntax_error
+from graphwright.checks.spec import Spec
 from graphwright.checks.tampering import is_source, is_test_file
 from graphwright.models import Request
 from graphwright.sandbox import clip
@@ -45,6 +47,12 @@ _OTHER_LANGUAGE = re.compile(
 _OUTPUT_TOKENS_EACH_FILE = 1100
 _TEMPERATURE = 0.8
 _TRIES = 3
+
+
+class Draw(NamedTuple):
+    number: int = 0  # the seed
+    temperature: float = 0
+    terse: bool = True
 
 
 class SamplingWriter(PlanningWriter):
@@ -76,24 +84,26 @@ class SamplingWriter(PlanningWriter):
             else:
                 self.written |= await self._first_usable(plan, path, current.get(path, ""))
             self.announce(path, "generated")
+        self.written |= _package_fronts(self.written, self.spec)
 
     async def repair(self, failure: Failure) -> dict[str, str] | None:
         suspects = [path for path in failure.suspects() if not is_test_file(path) and not path.endswith(".txt")]
         if not suspects:
             return None
         places = _functions_at_fault(failure, suspects)
-        # Some faults lie outside any function, so every third sample is of a whole file.
-        if places and failure.attempt % 3 and self.profile.prefill:
-            path, function = places[(failure.attempt - 1 - failure.attempt // 3) % len(places)]
+        round_number, is_odd = divmod(failure.attempt, 2)
+        draw = Draw(failure.attempt * _TRIES, _TEMPERATURE)
+        if places and is_odd and self.profile.prefill:
+            path, function = places[round_number % len(places)]
             opening = small_openings.for_function(failure.files[path], function)
-        else:
+        else:  # some faults lie outside any function, so every other sample is of a whole file
             is_named = any(finding["path"] for check in failure.checks for finding in check["findings"])
-            path = suspects[0 if is_named else failure.attempt % len(suspects)]
+            path = suspects[0 if is_named else -(1 + round_number % len(suspects))]
             opening = self._opening(failure.plan, path)
+            if failure.attempt % 4 == 2:  # another style leads to other mistakes
+                draw = Draw(draw.number, _TEMPERATURE if failure.attempt > 2 else 0, terse=False)
         self.announce(path, "repairing")
-        return await self._sample(
-            self._question(failure.plan, failure.files, path), path, opening, failure.attempt * _TRIES
-        )
+        return await self._sample(self._question(failure.plan, failure.files, path), path, opening, draw)
 
     def prefers(self, checks: Sequence[Check], best: Sequence[Check]) -> bool:
         """The first sample is the likeliest one, so a tie keeps it, unless it crashes where the other does not."""
@@ -104,7 +114,7 @@ class SamplingWriter(PlanningWriter):
         if self.session.usage["output_tokens"] >= budget:
             return f"the {budget:,} tokens for samples are spent"
         only_its_own = [check["name"] for check in verdict.to_repair(checks)] == [verdict.MODEL_TESTS]
-        if only_its_own and attempts >= (7 if _crashes(checks) else 2):  # its tests are wrong as often as its code
+        if only_its_own and attempts >= (8 if _crashes(checks) else 3):  # its tests are wrong as often as its code
             return "other samples did no better"
         return super().reason_to_stop(attempts, checks)
 
@@ -124,31 +134,29 @@ class SamplingWriter(PlanningWriter):
 
     async def _first_usable(self, plan: Sequence[PlannedFile], path: str, current: str) -> dict[str, str]:
         question, opening = self._question(plan, self.written, path, current), self._opening(plan, path)
-        for number in range(_TRIES - 1):
-            try:
-                return await self._sample(question, path, opening, number)
-            except UnusableReply:
-                continue
-        return await self._sample(question, path, opening, _TRIES - 1)
+        for draw in (Draw(), Draw(1, _TEMPERATURE)):
+            with suppress(UnusableReply):
+                return await self._sample(question, path, opening, draw)
+        # Perhaps it was no loop, and the file is simply long.
+        return await self._sample(question, path, replace(opening, tokens=3 * opening.tokens), Draw(2, _TEMPERATURE))
 
-    async def _sample(self, question: str, path: str, opening: Opening, number: int) -> dict[str, str]:
-        text = await self._continue(question, path, opening, number)
+    async def _sample(self, question: str, path: str, opening: Opening, draw: Draw) -> dict[str, str]:
+        text = await self._continue(question, path, opening, draw)
         files = read_files(f"{text.rstrip()}\n{opening.closing}", path, {})
         return files | {
             name: without_slips(text, self.spec.requirement) for name, text in files.items() if is_source(name)
         }
 
-    async def _continue(self, question: str, path: str, opening: Opening, number: int) -> str:
+    async def _continue(self, question: str, path: str, opening: Opening, draw: Draw) -> str:
         suffix = PurePosixPath(path).suffix
         prefill = f"```{'python' if suffix == '.py' else suffix[1:]}\n{opening.text}"
-        temperature = _TEMPERATURE if number else 0
         request = Request(
-            [SystemMessage(_ROLE), *_TERSE_EXCHANGE, HumanMessage(question)],
+            [SystemMessage(_ROLE), *(_TERSE_EXCHANGE if draw.terse else ()), HumanMessage(question)],
             opening.tokens,
             prefill=prefill,
             stop=opening.stop,
-            temperature=temperature,
-            sample=number,
+            temperature=draw.temperature,
+            sample=draw.number,
         )
         reply = await self.session.ask(request)
         if not reply.complete:
@@ -160,13 +168,13 @@ class SamplingWriter(PlanningWriter):
         entry = find_entry(self.written)
         question = prompt("small_tests", spec=self.spec)
         if entry is None or not self.profile.prefill:
-            return await self._sample(question, path, Opening(), 0)
+            return await self._sample(question, path, Opening(), Draw())
         content, openings = openings_for_tests(self.spec.requirement, self.written, entry)
         bodies: set[str] = set()
         for opening in openings:
             start = replace(opening, text=f"{content}\n\n{opening.text}")
             try:
-                text = await self._continue(question, path, start, 0)
+                text = await self._continue(question, path, start, Draw())
             except UnusableReply:
                 continue
             longer = text.partition("\n")[2].rstrip() + "\n"
@@ -175,6 +183,20 @@ class SamplingWriter(PlanningWriter):
                 content = longer
                 bodies.add(body)
         return {path: content} if bodies else {}
+
+
+def _package_fronts(files: Files, spec: Spec) -> dict[str, str]:
+    """An `__init__.py` for each library package, which offers the names that the requirement gives."""
+    fronts: dict[str, str] = {}
+    for path in filter(is_source, files):
+        folder = PurePosixPath(path).parent
+        front = f"{folder}/__init__.py"
+        if folder.name and {front, f"{folder}/__main__.py"}.isdisjoint([*files, *spec.existing]):
+            defined = [node.name for node in parse(files[path]).body if isinstance(node, Definition)]
+            names = [name for name in defined if name in spec.requirement and f" {name} " not in fronts.get(front, "")]
+            lines = "".join(f"from {module_name(path)} import {name} as {name}\n" for name in names)
+            fronts[front] = fronts.get(front, "") + lines
+    return fronts
 
 
 def _crashes(checks: Sequence[Check]) -> int:

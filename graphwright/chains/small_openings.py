@@ -10,7 +10,7 @@ from graphwright.checks.wording import stated_signatures
 _AFTERTHOUGHTS = ("```", "\n# Example", "\n# Test", "\n# Usage")
 _DEMONSTRATION = ("\nif __name__", "\nprint(", "\ndef main(", "\ndef test", "\nassert ")
 _IS_PROGRAM = re.compile(
-    r"(?i)python3? [\w-]|argparse|command.line|\bcli\b|script|std(in|out|err)|standard in|print|命令行|脚本|打印"
+    r"(?i)python3? [\w-]|argparse|command.line|\bcli\b|\bscript|std(in|out|err)|standard in|print|命令行|脚本|打印"
 )
 _FRAMEWORKS = {"fastapi": "from fastapi import FastAPI", "flask": "from flask import Flask"}
 _FUNCTION_TOKENS = 300
@@ -30,15 +30,17 @@ def for_source(requirement: str, path: str, is_entry: bool) -> Opening:
         return Opening(stop=("```",))
     text = requirement.lower()
     if is_entry and (framework := next((line for name, line in _FRAMEWORKS.items() if name in text), None)):
+        if "fastapi" in framework and re.search(r"(?s)\b(post|put)\b.*\b(body|json)\b", text):
+            # Unprompted, it takes a body's fields as query parameters.
+            framework += ", HTTPException\nfrom pydantic import BaseModel\n\napp = FastAPI()\n\n\nclass"
         return Opening(framework, (*_AFTERTHOUGHTS, *_DEMONSTRATION))
     if not (is_entry and _IS_PROGRAM.search(requirement)):
         return Opening(stop=(*_AFTERTHOUGHTS, *_DEMONSTRATION) if stated_signatures(requirement) else _AFTERTHOUGHTS)
     if re.search("stdin|standard input|标准输入", text):
         return Opening("import sys\n\n\ndef main():\n    lines = sys.stdin.read().splitlines()")
     if re.search(r"argparse|\.py [A-Z\[-]|-m \w+ [A-Z\[-]", requirement):
-        return Opening(
-            "import argparse\nimport sys\n\n\ndef main():\n    parser = argparse.ArgumentParser()\n    parser.add_argument"
-        )
+        parser = "parser = argparse.ArgumentParser()\n    parser.add_argument"
+        return Opening(f"import argparse\nimport sys\n\n\ndef main():\n    {parser}")
     return Opening()
 
 

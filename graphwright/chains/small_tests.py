@@ -69,7 +69,7 @@ def _script_use(requirement: str) -> Use:
     running = "code, output, errors = run("
     if re.search(r"\bFILE\b", requirement):
         return "(tmp_path)", 'file = tmp_path / "input"\n    file.write_text("', _ONE_TEST
-    return "()", running + ("stdin=" if re.search("stdin|standard input", requirement) else ""), _ONE_TEST
+    return "()", running + ('stdin="' if re.search("stdin|standard input", requirement) else '"'), _ONE_TEST
 
 
 def _library_uses(node: Definition) -> Iterator[Use]:
