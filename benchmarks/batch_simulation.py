@@ -20,8 +20,8 @@ from tests.mock_server import Failure, MockServer, prompt_of
 
 PLAN = {
     "files": [
-        {"path": "scaling.py", "purpose": "the function", "signatures": ["def scale(value: int) -> int"]},
-        {"path": "tests/test_scaling.py", "purpose": "its tests", "signatures": []},
+        ["scaling.py", "the function", "scale(value: int) -> int"],
+        ["tests/test_scaling.py", "its tests"],
     ],
     "run": "",
 }

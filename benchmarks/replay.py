@@ -39,7 +39,7 @@ class Replay:
             raise UnknownRequest("the request holds the requirement of no task")
         if ROLE in prompt:
             return json.dumps([{"path": path, "content": text} for path, text in files.items()], ensure_ascii=False)
-        if '"signatures"' in json.dumps(body.get("response_format")):
+        if '"run"' in json.dumps(body.get("response_format")):
             return json.dumps(self.plan(files), ensure_ascii=False)
         if (wanted := re.search(r"^Write (\S+)", question, re.MULTILINE)) and wanted[1] in files:
             return f"```python\n{files[wanted[1]]}```"
@@ -47,7 +47,7 @@ class Replay:
 
     def plan(self, files: Mapping[str, str]) -> Json:
         entries = [
-            {"path": path, "purpose": _purpose(path, source), "signatures": self._signatures(path, files)}
+            [path, _purpose(path, source), *self._signatures(path, files)]
             for path, source in files.items()
             if source and path not in DERIVED
         ]
@@ -59,7 +59,7 @@ class Replay:
         others = " ".join(source for other, source in files.items() if other != path and other.endswith(".py"))
         mentioned = set(re.findall(r"\w+", others))
         listed = public_signatures(files[path])
-        return [line for name, lines in listed.items() if name in mentioned or not self.shared_only for line in lines]
+        return [line for name, line in listed.items() if name in mentioned or not self.shared_only]
 
 
 def _purpose(path: str, source: str) -> str:

@@ -77,7 +77,7 @@ def _case(chance: random.Random, project: Files) -> Case:
         signatures = {
             path: [line for line in text.split("\n") if line.startswith("def ")] for path, text in files.items()
         }
-        data = {"files": [{"path": path, "purpose": "it's", "signatures": lines} for path, lines in signatures.items()]}
+        data = {"files": [[path, "it's", *lines] for path, lines in signatures.items()]}
         files = {path: "\n".join(lines) for path, lines in signatures.items()}
     text = json.dumps(data, indent=chance.choice([None, 2]), ensure_ascii=chance.random() < 0.5)
     if chance.random() < 0.5:

@@ -7,18 +7,19 @@ from collections.abc import Iterator
 STAND_IN_TYPE = "object"
 
 
-def public_signatures(source: str) -> dict[str, list[str]]:
-    """For each public function, class and constant: its lines in a plan."""
+def public_signatures(source: str) -> dict[str, str]:
+    """For each public function, class and constant: its line in a plan."""
     listed = {}
     for node in ast.parse(source).body:
         if isinstance(node, ast.ClassDef):
             bases = f"({', '.join(map(ast.unparse, node.bases))})" if node.bases else ""
-            members = [f"{node.name}.{line}" for member in node.body for _, line in _declared(member)]
-            fields = [f"{node.name}.{name}: {STAND_IN_TYPE}" for name in _instance_fields(node)]
-            listed[node.name] = [f"{_decorators(node)}class {node.name}{bases}", *members, *fields]
+            members = [line for member in node.body for _, line in _declared(member)]
+            fields = [f"{name}: {STAND_IN_TYPE}" for name in _instance_fields(node)]
+            head = f"{_decorators(node)}class {node.name}{bases}"
+            listed[node.name] = f"{head}: {'; '.join([*members, *fields])}".removesuffix(": ")
         else:
-            listed |= {name: [line] for name, line in _declared(node)}
-    return {name: lines for name, lines in listed.items() if _is_public(name)}
+            listed |= dict(_declared(node))
+    return {name: line for name, line in listed.items() if _is_public(name)}
 
 
 def _is_public(name: str) -> bool:
@@ -36,14 +37,15 @@ def _declared(node: ast.stmt) -> Iterator[tuple[str, str]]:
 
 
 def _function(node: ast.FunctionDef | ast.AsyncFunctionDef) -> str:
+    node.args.args = [argument for argument in node.args.args if argument.arg != "self"]
     for argument in ast.walk(node.args):
-        if isinstance(argument, ast.arg) and argument.arg not in ("self", "cls"):
+        if isinstance(argument, ast.arg) and argument.arg != "cls":
             argument.annotation = argument.annotation or ast.Name(STAND_IN_TYPE)
-    returns = ast.unparse(node.returns) if node.returns else STAND_IN_TYPE
+    returns = "" if node.name == "__init__" else f" -> {ast.unparse(node.returns) if node.returns else STAND_IN_TYPE}"
     raised = [each.exc for each in ast.walk(node) if isinstance(each, ast.Raise) and each.exc]
     errors = dict.fromkeys(ast.unparse(error.func if isinstance(error, ast.Call) else error) for error in raised)
-    note = f"  # raises {', '.join(errors)}" if errors else ""
-    return f"{node.name}({ast.unparse(node.args)}) -> {returns}{note}"
+    note = f" raises {', '.join(errors)}" if errors else ""
+    return f"{node.name}({ast.unparse(node.args)}){returns}{note}"
 
 
 def _decorators(node: ast.ClassDef) -> str:

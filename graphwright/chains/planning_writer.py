@@ -8,8 +8,17 @@ from pydantic import BaseModel, ValidationError
 from graphwright.chains.asking import ask_for
 from graphwright.chains.named_files import listed_files, named_files
 from graphwright.chains.plans import PLAN_SCHEMA, TEXT, Plan, closed_object, obeying, read_plan
-from graphwright.chains.replies import UnusableReply, check_whole, explain, read_artifacts, read_json, read_paths
+from graphwright.chains.replies import (
+    UnusableReply,
+    check_whole,
+    explain,
+    is_prose,
+    read_artifacts,
+    read_json,
+    read_paths,
+)
 from graphwright.chains.writer import Failure, Writer, messages, prompt, read_files
+from graphwright.checks.dependencies import REQUIREMENTS
 from graphwright.checks.source import Files
 from graphwright.checks.tampering import is_test_config, is_test_file
 from graphwright.checks.verdict import EXAMPLES, MODEL_TESTS
@@ -58,8 +67,11 @@ class PlanningWriter(Writer):
         await gather(map(write_one, self.to_ask(plan)))
 
     async def repair(self, failure: Failure) -> dict[str, str] | None:
-        evidence = {"files": _relevant(failure), "checks": failure.checks, "setback": failure.setback}
-        changes = dict.fromkeys(failure.suspects(), "")
+        # A model's test may be wrong and an example misread. Any other check is not open to argument.
+        must_pass = any(check["name"] not in (EXAMPLES, MODEL_TESTS) for check in failure.checks)
+        relevant = _relevant(failure)
+        evidence = {"files": relevant, "checks": failure.checks, "setback": failure.setback, "must_pass": must_pass}
+        changes = dict.fromkeys(_suspects(failure), "")
         if len(changes) > 1:
             question = messages(self._about_task("triage"), prompt("_failure", **evidence))
             request = Request(question, schema=_TRIAGE_SCHEMA, sample=failure.attempt)
@@ -71,14 +83,13 @@ class PlanningWriter(Writer):
 
         async def rewrite(path: str) -> dict[str, str]:
             self.announce(path, "repairing")
-            shown = _relevant(failure) | ({path: failure.files[path]} if path in failure.files else {})
+            shown = relevant | ({path: failure.files[path]} if path in failure.files else {})
             question = messages(shared, prompt("repair", **evidence | {"files": shown}, path=path, changes=changes))
             request = Request(question, shared_messages=1, sample=failure.attempt)
             return await ask_for(self.session, request, partial(_read_rewrite, path, failure.files))
 
         changed = {path: text for files in await gather(map(rewrite, changes)) for path, text in files.items()}
-        # A model's test may be wrong and an example misread. Any other check is not open to argument.
-        if not changed and any(check["name"] not in (EXAMPLES, MODEL_TESTS) for check in failure.checks):
+        if must_pass and not changed:
             raise UnusableReply("it changed nothing, and these checks must pass")
         return changed or None
 
@@ -114,10 +125,19 @@ def _read_triage(old: Files, text: str) -> tuple[dict[str, str], dict[str, str]]
     return dict(zip(read_paths(entry.path for entry in entries), (entry.change for entry in entries), strict=True)), {}
 
 
+def _suspects(failure: Failure) -> list[str]:
+    """The code, and then what it reads: the fault may lie in a template or a schema, which no traceback names."""
+    others = [path for path, content in failure.files.items() if content and path != REQUIREMENTS]
+    resources = [path for path in others if _may_change(failure, path) and not is_prose(path)]
+    return list(dict.fromkeys([*failure.suspects(), *resources]))
+
+
 def _relevant(failure: Failure) -> dict[str, str]:
     """As much of the code as is worth sending, the files at fault and the failing tests first."""
-    tests = [each.get("test", "").partition("::")[0] for check in failure.checks for each in check["findings"]]
-    first, *rest = failure.suspects() or [""]
+    # A command's output is all that tells which of its tests failed, and some runners leave out the folder.
+    said = " ".join(f"{each.get('test')} {each['message']}" for check in failure.checks for each in check["findings"])
+    tests = [path for path in failure.files if is_test_file(path) and path.rpartition("/")[2] in said]
+    first, *rest = _suspects(failure) or [""]
     shown, room = {}, _CODE_CHARACTERS
     for path in dict.fromkeys([first, *tests, *rest]):
         if 0 < len(failure.files.get(path, "")) <= room:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import BaseModel, ValidationError, field_validator
+from pydantic import BaseModel, ValidationError, model_validator
 
 from graphwright.chains.replies import UnusableReply, explain, read_artifacts, read_json, read_paths
 from graphwright.state import PlannedFile
@@ -15,8 +15,9 @@ def closed_object(**properties: dict[str, Any]) -> dict[str, Any]:
 
 
 TEXT = {"type": "string"}
-_FILE = closed_object(path=TEXT, purpose=TEXT, signatures={"type": "array", "items": TEXT})
-PLAN_SCHEMA = closed_object(files={"type": "array", "items": _FILE}, run=TEXT)
+# Every body waits for the plan, so a file is a row with no keys: its path, its purpose, then its signatures.
+_ROW = {"type": "array", "items": TEXT}
+PLAN_SCHEMA = closed_object(files={"type": "array", "items": _ROW}, run=TEXT)
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,22 @@ class _Entry(BaseModel):
     purpose: str = ""
     signatures: list[str] = []
 
-    @field_validator("signatures", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _listed(cls, value: object) -> object:
-        return value.splitlines() if isinstance(value, str) else value or []
+    def _keyed(cls, value: object) -> object:
+        """Where no server enforces the schema, a file also comes as a bare path, with keys, or with a nested list."""
+        match value:
+            case str(path) | [path]:
+                return {"path": path}
+            case [path, purpose, list(signatures)] | [path, purpose, *signatures]:
+                return {"path": path, "purpose": purpose, "signatures": [line for line in signatures if line]}
+            case {"signatures": str() | None as lines, **rest}:
+                return {**rest, "signatures": (lines or "").splitlines()}
+        return value
 
 
 class _Reply(BaseModel):
-    files: list[_Entry | str]
+    files: list[_Entry]
     run: str | None = None
 
 
@@ -50,8 +59,7 @@ def read_plan(text: str) -> Plan:
         reply = _Reply.model_validate({"files": data} if isinstance(data, list) else data)
     except ValidationError as error:
         raise UnusableReply(f"the plan is not valid: {explain(error)}") from error
-    entries = [_Entry(path=entry) if isinstance(entry, str) else entry for entry in reply.files]
-    entries = [entry for entry in entries if not entry.path.rstrip("]*` ").endswith(("/", "\\"))]  # a folder
+    entries = [entry for entry in reply.files if not entry.path.rstrip("]*` ").endswith(("/", "\\"))]  # a folder
     if not entries:
         raise UnusableReply("the plan lists no file")
     paths = read_paths(entry.path for entry in entries)

@@ -14,6 +14,7 @@ from graphwright.sandbox import Environment, Sandbox, clip
 from graphwright.state import Check, Finding
 
 _SECONDS_PER_TEST = 10  # for generated tests; the user's have the whole run's time
+_COMMAND_CHARACTERS = 20_000  # many runners print every pass too, so a failure may be far from either end
 _PLUGINS = {"mark.asyncio": "pytest_asyncio.plugin", "mark.anyio": "anyio.pytest_plugin", "mocker": "pytest_mock"}
 
 
@@ -76,6 +77,6 @@ async def run_command(
     summary = f"`{command}` " + (
         f"was {outcome.stopped}" if outcome.stopped else f"exited with code {outcome.exit_code}"
     )
-    output = clip((outcome.stdout + outcome.stderr).replace(f"{root}/", ""), 4000)
+    output = clip((outcome.stdout + outcome.stderr).replace(f"{root}/", ""), _COMMAND_CHARACTERS)
     named = next((path for path in files if path in output and not is_test_file(path)), "")
     return verdict.result(verdict.COMMAND, [Finding(path=named, message=f"{summary}\n\n{output}")], summary)

@@ -58,11 +58,6 @@ class Box(Base):
         raise OverflowError("full")
 """
     assert public_signatures(source) == {
-        "LIMIT": ["LIMIT: object"],
-        "Box": [
-            "class Box(Base)",
-            "Box.__init__(self, size: int) -> object",
-            "Box.put(self, item: object) -> None  # raises OverflowError",
-            "Box.size: object",
-        ],
+        "LIMIT": "LIMIT: object",
+        "Box": "class Box(Base): __init__(size: int); put(item: object) -> None raises OverflowError; size: object",
     }

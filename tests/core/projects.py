@@ -28,7 +28,7 @@ def planner(files, then=None):
     def respond(messages):
         question = messages[-1].text
         if messages[0].text.startswith("You plan"):
-            return {"files": [{"path": path, "purpose": "", "signatures": []} for path in files], "run": ""}
+            return {"files": [[path, ""] for path in files], "run": ""}
         if wanted := re.search(r"(?m)^Write (\S+)$", question):
             return f"````\n{files[wanted[1]]}````"
         return then(question) if then else "UNCHANGED"

@@ -182,7 +182,7 @@ def test_the_prompts_match_their_snapshots(ws, monkeypatch):
     """After a change that is meant, run with UPDATE_SNAPSHOTS=1 and read the diff."""
     monkeypatch.setattr("graphwright.graph.choose_sandbox", lambda _: None)
     (ws / "notes.txt").write_text("x")
-    plan = {"files": [{"path": "calc.py", "purpose": "sums", "signatures": ["def add(a, b)"]}, {"path": "cli.py"}]}
+    plan = {"files": [["calc.py", "sums", "add(a, b)"], ["cli.py"]]}
     triage = {"files": [{"path": "calc.py", "change": "define total"}]}
     model = ScriptedModel(replies=[plan, "x = total\n", "x = total\n", triage, WRONG])
     generate(ws, model, guidance="Use tabs.")

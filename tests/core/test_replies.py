@@ -80,11 +80,21 @@ def test_backslashes_folders_and_meaningful_brackets():
         PLAN.replace("]}]}", "],},]}"),
         json.dumps(json.loads(PLAN)["files"], indent=2),
         repr(json.loads(PLAN)),
+        PLAN.replace('["def', '"def').replace('int]"]', 'int]"'),
+        '{"files": [["a.py", "sums", "def add(content: str) -> list[int]"]], "run": ""}',
+        '{"files": [["a.py", "", "def add(content: str) -> list[int]", ""], ["pkg/"]]}',
+        '{"files": [["a.py", "sums", ["def add(content: str) -> list[int]"]]]}',
     ],
 )
 def test_a_plan_is_read_leniently(reply):
     (file,) = read_plan(reply).files
     assert (file["path"], file["signatures"]) == ("a.py", ["def add(content: str) -> list[int]"])
+
+
+@pytest.mark.parametrize("row", [[], [1, "sums"], ["a.py", "sums", {"add": 1}]])
+def test_a_malformed_row_is_refused(row):
+    with pytest.raises(UnusableReply, match="not valid"):
+        read_plan(json.dumps({"files": [row]}))
 
 
 @pytest.mark.parametrize("paths", [["a.py", "./a.py"], ["A.py", "a.py"], ["a", "a/b.py"], ["A/x.py", "a/y.py"]])
