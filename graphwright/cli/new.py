@@ -1,5 +1,6 @@
 """`graphwright new`: a requirement in, a tested project out."""
 
+import gc
 import itertools
 import json
 import os
@@ -7,13 +8,15 @@ import re
 import select
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from graphwright import limits
 from graphwright.cli import terminal
+from graphwright.cli.given import read_skill, read_text
 from graphwright.cli.options import (
     CheckOption,
     DebugOption,
@@ -26,7 +29,7 @@ from graphwright.cli.options import (
     WorkspaceOption,
     home,
 )
-from graphwright.errors import LimitError, UsageError
+from graphwright.errors import UsageError
 
 if TYPE_CHECKING:
     from io import BufferedReader
@@ -59,25 +62,27 @@ def new(
     if no_verify and (tests or check):
         raise UsageError("--no-verify runs nothing, so it cannot go with --tests or --check")
 
-    from graphwright.agent.skills import skill_guidance
-    from graphwright.chains.generation import checked_requirement
-    from graphwright.checks.user_tests import load_tests
-    from graphwright.cli.outcome import show_outcome
-    from graphwright.cli.progress import run_with_progress
-    from graphwright.files import Workspace
-    from graphwright.graph import build_graph
-    from graphwright.models import open_gateway
-    from graphwright.settings import load_settings
-    from graphwright.state import EXIT_CODES
+    with _without_collection():
+        from graphwright.chains.generation import checked_requirement
+        from graphwright.checks.user_tests import load_tests
+        from graphwright.cli.outcome import show_outcome
+        from graphwright.cli.progress import run_with_progress
+        from graphwright.files import Workspace
+        from graphwright.graph import build_graph
+        from graphwright.models import open_gateway
+        from graphwright.settings import load_settings
+        from graphwright.state import EXIT_CODES
 
     root = workspace or home(context) / "workspace"
     job: Job = {"requirement": checked_requirement(text), "project": None if workspace else _fresh_name(root, text)}
     job["tests"] = load_tests(tests, target=workspace)
-    guidance = skill_guidance(skill, workspace or Path(), skills or ()) if skill else ""
+    guidance = read_skill(skill, skills, workspace)
     settings = load_settings(home(context), model)
     asks = terminal.is_interactive() and not overwrite and workspace is not None
     Workspace(root).prepare()  # before a download, not after
-    with open_gateway(settings=settings, embedded_by_default=True, notify=terminal.say, progress_bar=True) as gateway:
+    with _without_collection():  # it imports the model's client
+        gateway = open_gateway(settings=settings, embedded_by_default=True, notify=terminal.say, progress_bar=True)
+    with gateway:
         options: dict[str, Any] = {"check": check, "sandbox": sandbox, "dry_run": dry_run, "guidance": guidance}
         graph = build_graph(gateway, root, overwrite, not no_verify, approve=asks, **options)
         result = run_with_progress(graph, gateway, job, asks)
@@ -90,6 +95,17 @@ def new(
     raise typer.Exit(EXIT_CODES[result["status"]])
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Imports make many objects and little garbage. Frozen, they are searched neither now nor at exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _read_requirement(argument: str | None, example: str | None) -> str:
     if argument is None and example and not _is_piped():
         terminal.say(f"No requirement was given, so this runs the example: {example}")
@@ -97,10 +113,10 @@ def _read_requirement(argument: str | None, example: str | None) -> str:
     if argument is None and sys.stdin.isatty():
         raise UsageError('say what to build, as in: graphwright new "A FastAPI hello world"')
     if argument is None or argument == "-":
-        return _decoded(sys.stdin.buffer.read(4 * limits.REQUIREMENT_CHARACTERS + 4), "standard input")
+        return read_text(sys.stdin.buffer, "standard input")
     if os.path.exists(argument) and not os.path.isdir(argument):  # noqa: PTH110, PTH112
         with Path(argument).open("rb") as file:
-            return _decoded(file.read(4 * limits.REQUIREMENT_CHARACTERS + 4), argument)
+            return read_text(file, argument)
     if re.fullmatch(r"[\w./~-]+\.(txt|md)", argument, re.ASCII):
         raise UsageError(f"there is no file {argument}")
     return argument
@@ -111,17 +127,6 @@ def _is_piped() -> bool:
     if sys.stdin.isatty() or not select.select([sys.stdin], [], [], _PIPE_SECONDS)[0]:
         return False
     return bool(cast("BufferedReader", sys.stdin.buffer).peek(1))
-
-
-def _decoded(content: bytes, source: str) -> str:
-    if len(content) > 4 * limits.REQUIREMENT_CHARACTERS + 3:
-        raise LimitError(
-            f"{source} is past the limit of {limits.REQUIREMENT_CHARACTERS:,} characters for a requirement"
-        )
-    try:
-        return content.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError as error:
-        raise UsageError(f"{source} is not UTF-8 text; save it as UTF-8") from error
 
 
 def _fresh_name(root: Path, requirement: str) -> str:
