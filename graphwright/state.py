@@ -24,6 +24,27 @@ class Usage(TypedDict):
     output_tokens: int
 
 
+def add_usage(usage: Usage, more: Usage, times: int = 1) -> Usage:
+    return Usage(
+        calls=usage["calls"] + times * more["calls"],
+        input_tokens=usage["input_tokens"] + times * more["input_tokens"],
+        output_tokens=usage["output_tokens"] + times * more["output_tokens"],
+    )
+
+
+def no_usage() -> Usage:
+    return Usage(calls=0, input_tokens=0, output_tokens=0)
+
+
+def tokens(usage: Usage) -> int:
+    return usage["input_tokens"] + usage["output_tokens"]
+
+
+def usage_line(usage: Usage) -> str:
+    calls = f"{usage['calls']:,} model call{'s' * (usage['calls'] != 1)}"
+    return f"{calls}, {usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out"
+
+
 class Finding(TypedDict):
     """One thing that a check found wrong."""
 

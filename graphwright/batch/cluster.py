@@ -14,13 +14,12 @@ from typing import Any
 import distributed
 
 from graphwright.batch.drafting import Drafter, LocalDrafter, Recipe, aborted
-from graphwright.batch.results import add_usage, no_usage, tokens
 from graphwright.concurrency import Slots, in_thread, run_sync
 from graphwright.errors import GraphwrightError, UsageError
 from graphwright.files import Workspace, digest
 from graphwright.models import Gateway, SharedBudgetError, open_gateway
 from graphwright.models.budget import Budget
-from graphwright.state import DraftJob, RunState, Usage
+from graphwright.state import DraftJob, RunState, Usage, add_usage, no_usage, tokens
 
 AsyncClient = Any  # Dask's annotations describe only the blocking client
 

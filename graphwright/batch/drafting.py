@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
-from graphwright.batch.results import add_usage, no_usage
 from graphwright.concurrency import in_thread
 from graphwright.errors import GraphwrightError, ModelAccessError, UsageError
 from graphwright.files import Workspace, redact
@@ -14,7 +13,7 @@ from graphwright.graph import drafting_graph
 from graphwright.models import Gateway, SharedBudgetError
 from graphwright.nodes.services import Services
 from graphwright.sandbox import choose_sandbox
-from graphwright.state import DraftJob, RunState, Usage
+from graphwright.state import DraftJob, RunState, Usage, add_usage, no_usage
 
 _log = logging.getLogger(__name__)
 _log.addHandler(logging.NullHandler())

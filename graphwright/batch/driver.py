@@ -10,14 +10,14 @@ from pathlib import Path
 from graphwright.batch.drafting import Drafter, aborted
 from graphwright.batch.jobs import BatchJob
 from graphwright.batch.ledger import Ledger
-from graphwright.batch.results import JobResult, Prices, cost_of, no_usage
+from graphwright.batch.results import JobResult, Prices, cost_of
 from graphwright.concurrency import gather, in_thread
 from graphwright.errors import GraphwrightError
 from graphwright.files import digest
 from graphwright.graph import deliver
 from graphwright.models import SharedBudgetError
 from graphwright.nodes.services import Services
-from graphwright.state import DraftJob, FileArtifact, RunState
+from graphwright.state import DraftJob, FileArtifact, RunState, no_usage
 
 
 class Driver:

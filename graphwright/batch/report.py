@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from importlib.resources import files
@@ -10,18 +11,9 @@ from pathlib import Path
 
 import jinja2
 
-from graphwright.batch.results import (
-    MEANINGS,
-    REPORT_NAME,
-    RESULTS_NAME,
-    BatchResult,
-    JobResult,
-    duration,
-    money,
-    tokens,
-)
+from graphwright.batch.results import MEANINGS, REPORT_NAME, RESULTS_NAME, BatchResult, JobResult, duration, money
 from graphwright.errors import UsageError
-from graphwright.state import FileArtifact
+from graphwright.state import FileArtifact, tokens
 
 VERSION = 1
 
@@ -30,10 +22,15 @@ _EMBEDDED_CHARACTERS = 10_000_000
 
 
 def refuse_foreign_files(folder: Path) -> None:
-    """A results file or report is replaced only if a batch wrote it."""
+    """A results file or report is replaced only if a batch wrote it, in a format that we know."""
     for path in (folder / RESULTS_NAME, folder / REPORT_NAME):
-        if path.exists() and not _is_ours(path):
+        if not path.exists():
+            continue
+        head = _head(path)
+        if f'"{_MARK}"' not in head:
             raise UsageError(f"{path} was not written by a batch and would be replaced; move it, or use another folder")
+        if (version := re.search(r'"version": (\d+)', head)) and int(version[1]) > VERSION:
+            raise UsageError(f"{path} has version {version[1]}; this graphwright reads up to {VERSION}")
 
 
 def publish(
@@ -80,11 +77,11 @@ def _report_text(summary: BatchResult, jobs: Iterable[tuple[JobResult, list[File
     )
 
 
-def _is_ours(path: Path) -> bool:
+def _head(path: Path) -> str:
     if not path.is_file():
-        return False
-    with path.open("rb") as stream:
-        return f'"{_MARK}"'.encode() in stream.read(200)
+        return ""
+    with path.open(encoding="utf-8", errors="replace") as stream:
+        return stream.read(200)
 
 
 def _contents(artifacts: list[FileArtifact], room: int) -> list[tuple[str, str]]:

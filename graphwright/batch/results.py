@@ -105,22 +105,6 @@ class BatchResult:
                 yield json.loads(line.rstrip(",\n"))
 
 
-def add_usage(usage: Usage, more: Usage, times: int = 1) -> Usage:
-    return Usage(
-        calls=usage["calls"] + times * more["calls"],
-        input_tokens=usage["input_tokens"] + times * more["input_tokens"],
-        output_tokens=usage["output_tokens"] + times * more["output_tokens"],
-    )
-
-
-def no_usage() -> Usage:
-    return Usage(calls=0, input_tokens=0, output_tokens=0)
-
-
-def tokens(usage: Usage) -> int:
-    return usage["input_tokens"] + usage["output_tokens"]
-
-
 def cost_of(usage: Usage, prices: Prices | None) -> float | None:
     if prices is None:
         return None

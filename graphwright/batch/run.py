@@ -16,14 +16,14 @@ from graphwright.batch.drafting import Drafter, Recipe, local_drafter
 from graphwright.batch.driver import Driver
 from graphwright.batch.jobs import Batch, BatchJob, Source, read_batch
 from graphwright.batch.ledger import Ledger
-from graphwright.batch.results import MEANINGS, BatchResult, Prices, Progress, add_usage, cost_of, no_usage
+from graphwright.batch.results import MEANINGS, BatchResult, Prices, Progress, cost_of
 from graphwright.concurrency import held, in_thread, run_sync
 from graphwright.errors import GraphwrightError, UsageError
 from graphwright.files import Workspace
 from graphwright.models import Gateway, open_gateway
 from graphwright.nodes.services import Services
 from graphwright.settings import Settings
-from graphwright.state import Usage
+from graphwright.state import Usage, add_usage, no_usage
 
 Arguments = ParamSpec("Arguments")
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from graphwright import limits
+from graphwright.cli.given import read_text
 from graphwright.cli.options import (
     DebugOption,
     JsonOption,
@@ -28,7 +28,7 @@ ToolsOption = Annotated[
     typer.Option("--tools", metavar="A,B", help='The only tools allowed. "default" is all but web_search, web_fetch.'),
 ]
 PythonOption = Annotated[
-    Path | None, typer.Option("--python", metavar="PATH", help="The interpreter for commands; by default DIR/.venv.")
+    Path | None, typer.Option("--python", metavar="PATH", help="The interpreter for commands, if not the project's.")
 ]
 HostsOption = Annotated[
     list[str] | None,
@@ -57,7 +57,7 @@ def agent(
 ) -> None:
     """Work on the files of the current folder with tools, for one task or at a prompt."""
     if task == "-" or (task is None and not is_interactive()):
-        task = sys.stdin.read(limits.REQUIREMENT_CHARACTERS + 1)
+        task = read_text(sys.stdin.buffer, "standard input")
     if task is None and as_json:
         raise UsageError("--json needs a task")
 

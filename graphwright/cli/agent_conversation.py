@@ -6,7 +6,6 @@ import shlex
 from pathlib import Path
 from typing import Any, cast
 
-import typer
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -41,9 +40,9 @@ class Conversation:
             if paused := self._state.get("__interrupt__"):
                 view.end_line()
                 asyncio.run(self._stream(Command(resume=_ask(paused[0].value)), view))
-        except BaseException:
+        except BaseException as error:
             view.end_line()
-            self._account_for_interruption()
+            self._account_for_interruption(is_error=isinstance(error, Exception))
             raise
         finally:
             # The checkpointer serves only the pause for approval. Left alone, it would grow with every turn.
@@ -69,7 +68,7 @@ class Conversation:
             else:
                 self._state.update(payload)
 
-    def _account_for_interruption(self) -> None:
+    def _account_for_interruption(self, *, is_error: bool) -> None:
         if not (run_id := self._state.get("run_id")):
             return
         break_off(run_id)
@@ -81,7 +80,8 @@ class Conversation:
             note += f" The draft of {name_some(record.kept)} is kept: graphwright {self._apply(run_id)}"
         if record.status == "unfinished":
             self.workspace.run(run_id).finish("aborted", "interrupted")
-        say(note)
+        if record.written or record.kept or not is_error:  # else the error's own line says it all
+            say(note)
         self.messages = [*self._state["messages"], AIMessage(note)]
 
     def _apply(self, run_id: str) -> str:
@@ -92,8 +92,4 @@ class Conversation:
 def _ask(question: dict[str, Any]) -> bool:
     if question["report"]:
         say(question["report"])
-    try:
-        return terminal.approve(question["diff"])
-    except typer.Abort:  # Ctrl-C or Ctrl-D at the question means no
-        say("")
-        return False
+    return terminal.approve(question["diff"])

@@ -8,6 +8,7 @@ import typer
 
 from graphwright.agent.state import AgentOutput
 from graphwright.cli.terminal import printable, say, show
+from graphwright.state import usage_line
 
 _ARGUMENT_CHARACTERS = 60
 _RESULT_CHARACTERS = 100
@@ -55,11 +56,9 @@ class View:
         already_shown = self._live and sys.stdout.isatty() and self._text.strip()
         if text := result["report"] if already_shown else result["final_answer"]:
             show(text)
-        usage = result["usage"]
-        tokens = f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out"
         steps = f"{result['steps']} step{'s' * (result['steps'] != 1)}"
         status = result["status"] if result["written_files"] or result["errors"] else "no change"
-        _line(f"{status}: {steps}, {tokens}, {result['seconds']:.1f} s", dim=True)
+        _line(f"{status}: {steps}, {usage_line(result['usage'])}, {result['seconds']:.1f} s", dim=True)
 
 
 def _line(text: str, **style: Any) -> None:

@@ -1,10 +1,10 @@
 """`graphwright batch`: many requirements, each into a folder of its own."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from graphwright.cli.given import read_skill
 from graphwright.cli.options import (
     CheckOption,
     DebugOption,
@@ -17,6 +17,7 @@ from graphwright.cli.options import (
     WorkspaceOption,
     home,
 )
+from graphwright.cli.terminal import say
 from graphwright.errors import UsageError
 
 
@@ -53,7 +54,6 @@ def batch(
     import asyncio
     import logging
 
-    from graphwright.agent.skills import skill_guidance
     from graphwright.batch import Prices, arun_batch, read_batch
     from graphwright.cli.batch_view import progress_display, show_results_file, show_summary
     from graphwright.settings import load_settings
@@ -61,10 +61,14 @@ def batch(
     if debug:
         logging.getLogger("graphwright").addHandler(logging.StreamHandler())
     folder = workspace or home(context) / "workspace"
-    if skills and not skill:
-        raise UsageError("--skills only says where to look; name the skill with --skill")
-    requested = read_batch(file, sheet)
-    guidance = skill_guidance(skill, workspace or Path(), skills or ()) if skill else ""
+    guidance = read_skill(skill, skills, workspace)
+    try:
+        requested = read_batch(file, sheet)
+    except UsageError as error:
+        if debug:
+            raise
+        say(f"error: {error}")  # unlike any other error, a line for each bad row
+        raise typer.Exit(error.exit_code) from None
     with progress_display() as display:
         work = arun_batch(
             requested,

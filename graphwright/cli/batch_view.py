@@ -10,7 +10,7 @@ from rich.console import Console
 
 from graphwright.batch.results import MEANINGS, BatchResult, JobResult, Progress, duration, money
 from graphwright.cli.terminal import printable, say, show
-from graphwright.state import Usage
+from graphwright.state import Usage, usage_line
 
 _TROUBLED_SHOWN = 10
 
@@ -109,5 +109,4 @@ def _line(result: JobResult) -> str:
 
 
 def _spending(usage: Usage, cost: float | None) -> str:
-    text = f"{usage['calls']:,} model calls, {usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out"
-    return text if cost is None else f"{text}, cost {money(cost)}"
+    return usage_line(usage) + ("" if cost is None else f", cost {money(cost)}")

@@ -9,7 +9,7 @@ import typer
 
 from graphwright.cli.progress import MARKS
 from graphwright.cli.terminal import printable, show
-from graphwright.state import ToolState
+from graphwright.state import ToolState, usage_line
 
 _COLOURS = {"verified": "green", "unverified": "yellow", "failing": "red", "aborted": "red"}
 _MOST_ERRORS = 12
@@ -35,9 +35,7 @@ def show_outcome(result: ToolState, workspace_option: str) -> None:
     show(whereabouts.replace(str(folder), shown_folder).replace(result["run_id"], run))
     if "graphwright apply" in whereabouts:
         show(f"To read it first: graphwright log {run}")
-    usage = result["usage"]
-    calls = f"{usage['calls']} model call{'s' * (usage['calls'] != 1)}"
-    show(f"{calls}, {usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out, {result['seconds']:.1f} s")
+    show(f"{usage_line(result['usage'])}, {result['seconds']:.1f} s")
     if result["run_command"] and result["written_files"]:
         install = ["pip install -r requirements.txt"] if "requirements.txt" in paths else []
         show("Run it: " + " && ".join([f"cd {shlex.quote(shown_folder)}", *install, result["run_command"]]))

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-import typer
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 from langgraph.types import Command
@@ -64,11 +63,7 @@ def _ask(request: ApprovalRequest, state: ToolState) -> bool:
     added = len(patches) - len(changed)
     others = f" and adds {added} file{'s' * (added > 1)}" if added else ""
     terminal.say(f"\nThe draft is {state['status']}. It changes {name_some(request['paths'])}{others}.")
-    try:
-        return terminal.approve("")
-    except typer.Abort:  # Ctrl-C at the question is a no, which keeps the draft
-        terminal.say("")
-        return False
+    return terminal.approve("")
 
 
 def _parts(event: Event) -> tuple[str, str, str]:

@@ -5,6 +5,7 @@ import re
 from graphwright.files import redact
 from graphwright.fix.state import FixResult, FixStatus
 from graphwright.sandbox import clip
+from graphwright.state import usage_line
 
 _TITLES: dict[FixStatus, str] = {
     "verified": "a verified patch",
@@ -41,10 +42,9 @@ def markdown(result: FixResult) -> str:
 
 
 def cost(result: FixResult) -> str:
-    usage, attempts = result["usage"], len(result["attempts"])
+    attempts = len(result["attempts"])
     return (
-        f"{attempts} attempt{'s' * (attempts != 1)}, {usage['calls']} model call{'s' * (usage['calls'] != 1)}, "
-        f"{usage['input_tokens']:,} tokens in and {usage['output_tokens']:,} out, "
+        f"{attempts} attempt{'s' * (attempts != 1)}, {usage_line(result['usage'])}, "
         f"{result['seconds']:.1f} s ({result['test_seconds']:.1f} s in tests)"
     )
 

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from graphwright.errors import BudgetError
-from graphwright.state import Usage
+from graphwright.state import Usage, add_usage, no_usage, tokens
 
 _FIRST_GUESS = 1000  # output tokens of a call, until one has been seen
 _POLL_SECONDS = 0.02
@@ -20,7 +20,7 @@ class Budget:
     ) -> None:
         self._error = error
         self._max_tokens = max_tokens
-        self._usage = usage.copy() if usage else Usage(calls=0, input_tokens=0, output_tokens=0)
+        self._usage = usage.copy() if usage else no_usage()
         self._held = self._dearest = 0
         self._lock = threading.Lock()
 
@@ -31,10 +31,8 @@ class Budget:
 
     def charge(self, cost: Usage) -> None:
         with self._lock:
-            self._usage["calls"] += cost["calls"]
-            self._usage["input_tokens"] += cost["input_tokens"]
-            self._usage["output_tokens"] += cost["output_tokens"]
-            self._dearest = max(self._dearest, cost["input_tokens"] + cost["output_tokens"])
+            self._usage = add_usage(self._usage, cost)
+            self._dearest = max(self._dearest, tokens(cost))
 
     @asynccontextmanager
     async def hold(self, input_tokens: int) -> AsyncIterator[None]:
@@ -51,7 +49,7 @@ class Budget:
         if self._max_tokens is None:
             return 0
         with self._lock:
-            spent = self._usage["input_tokens"] + self._usage["output_tokens"]
+            spent = tokens(self._usage)
             if spent >= self._max_tokens:
                 raise self._error(f"the budget of {self._max_tokens:,} tokens is spent ({spent:,} used)")
             if spent + self._held >= self._max_tokens:

@@ -19,7 +19,7 @@ from graphwright.models import SharedBudgetError
 from graphwright.nodes.resuming import journal_folder, thread_id
 from graphwright.nodes.services import Services
 from graphwright.nodes.staging import keep_draft
-from graphwright.state import RunState, Usage
+from graphwright.state import RunState, no_usage
 
 
 async def generate_files(services: Services, job: RunState) -> RunState:
@@ -61,7 +61,7 @@ def _begin(services: Services, job: RunState) -> RunState:
         folder=str(target),
         started=time.time(),
         status="unverified",
-        usage=Usage(calls=0, input_tokens=0, output_tokens=0),
+        usage=no_usage(),
         plan=[],
         files_to_write=[],
         candidate=[],

@@ -3,6 +3,7 @@ import signal
 
 import pytest
 
+from tests.agent.test_skills import write_skill
 from tests.batch.support import (
     command,
     named,
@@ -45,6 +46,21 @@ def test_a_bad_row_stops_everything_before_the_workspace_exists(tmp_path, capsys
     assert command(tmp_path, write_jobs(tmp_path, named("a", "A"))) == 2
     assert "row 2" in capsys.readouterr().err
     assert not (tmp_path / "workspace").exists()
+
+
+def test_each_bad_row_has_a_line(tmp_path, capsys):
+    assert command(tmp_path, write_jobs(tmp_path, [*named("a", "A"), {"name": "b"}])) == 2
+    assert [line[:8] for line in capsys.readouterr().err.splitlines()] == ["error: j", "  row 2:", "  row 3:"]
+
+
+def test_a_skill_comes_from_the_workspace_or_else_the_current_folder(tmp_path, ws, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with MockServer(serve_project) as server:
+        use_server(monkeypatch, server)
+        for word, folder in {"here": tmp_path, "there": ws}.items():
+            write_skill(folder / ".agents/skills", "house", f"The style from {word}.")
+            assert command(tmp_path, write_jobs(tmp_path, named(word)), "-w", ws, "--no-verify", "--skill=house") == 0
+            assert f"The style from {word}." in prompt_of(server.requests[-1])
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
