@@ -13,6 +13,7 @@ from graphwright.agent.state import AgentState, ToolCallEvent, ToolResultEvent
 from graphwright.agent.stopping import REPEATS, is_repeating, out_of_time, stop
 from graphwright.agent.toolbox import Toolbox
 from graphwright.agent.turn import Turn
+from graphwright.agent.verdict import combined
 from graphwright.concurrency import in_thread
 from graphwright.errors import LimitError
 from graphwright.files import digest
@@ -43,7 +44,7 @@ async def act(services: AgentServices, state: AgentState, turn: Turn) -> AgentSt
         "seconds": state["seconds"] + time.monotonic() - began,
     }
     if toolbox.runners.test_run:
-        update["test_run"] = toolbox.runners.test_run | {"fingerprint": turn.fingerprint}
+        update["test_run"] = combined(state["test_run"], toolbox.runners.test_run | {"fingerprint": turn.fingerprint})
     if is_repeating(calls):
         update |= stop("repetition", f"the same {call['name']} call gave the same result {REPEATS} times")
     return update

@@ -12,7 +12,7 @@ from graphwright.concurrency import in_thread
 from graphwright.errors import LimitError, UsageError
 from graphwright.events import NoticeEvent
 from graphwright.nodes.base import emit
-from graphwright.state import Usage
+from graphwright.state import no_usage
 
 
 def check_task(task: str) -> None:
@@ -47,9 +47,10 @@ async def begin(services: AgentServices, state: AgentState) -> AgentState:
         "kept_files": [],
         "errors": [],
         "steps": 0,
-        "usage": Usage(calls=0, input_tokens=0, output_tokens=0),
+        "usage": no_usage(),
         "seconds": 0.0,
         "fingerprint": "",
+        "unseen": [],
         "calls": [],
         "test_run": None,
         "deleted": [],

@@ -12,6 +12,7 @@ from graphwright.agent.skills import SKILL_FOLDERS
 from graphwright.agent.state import AgentApprovalRequest, AgentState
 from graphwright.agent.toolbox import failure
 from graphwright.agent.turn import Turn
+from graphwright.agent.unseen import why_unseen
 from graphwright.agent.verdict import verdict
 from graphwright.concurrency import in_thread
 from graphwright.errors import GraphwrightError
@@ -97,7 +98,7 @@ def _report(state: AgentState) -> str:
     stopped = state["stop_reason"] != "done"
     evidence = state["report"] or (f"Stopped: {state['errors'][0]}." if stopped else "")
     obstacles = "; ".join(state["errors"][stopped:])
-    lines = [evidence]
+    lines = [evidence, why_unseen(state["unseen"])]
     if stopped:
         lines.append(f"Steps taken: {state['steps']}; tool calls run: {len(state['calls'])}.")
     if state["written_files"]:

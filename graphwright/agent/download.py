@@ -54,7 +54,7 @@ async def download(url: str, allowed_hosts: Collection[str] = ()) -> Page:
     except TimeoutError:
         raise RefusedError(f"{url} did not arrive within {PAGE_SECONDS:g} s") from None
     except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
-        raise RefusedError(f"{url} could not be fetched: {error or type(error).__name__}") from None
+        raise RefusedError(f"{url} could not be fetched: {str(error) or type(error).__name__}") from None
     raise RefusedError(f"{url} redirects more than {REDIRECTS} times")
 
 

@@ -32,7 +32,7 @@ from graphwright.errors import UsageError
 from graphwright.files import Workspace
 from graphwright.models import Gateway, open_gateway
 from graphwright.nodes.base import node
-from graphwright.sandbox import choose_sandbox
+from graphwright.sandbox import choose_sandbox, project_python
 
 Agent = CompiledStateGraph[AgentState, None, AgentInput, AgentOutput]
 
@@ -123,7 +123,7 @@ async def _on_draft(
 
 def _interpreter(given: str | Path | None, root: Path) -> Path | None:
     if given is None:
-        return root / ".venv" if (root / ".venv" / "pyvenv.cfg").is_file() else None
+        return project_python(root)
     if not (Path(given).exists() or shutil.which(given)):
         raise UsageError(f"no Python interpreter at {given}")
     return Path(given)
@@ -134,6 +134,6 @@ def _web_tools(allow_hosts: Collection[str], searxng: str | None) -> list[BaseTo
         with warnings.catch_warnings(action="ignore"):  # trafilatura probes for SOCKS support, and urllib3 warns
             from graphwright.agent.web import Web
     except ModuleNotFoundError as error:
-        raise UsageError(f"the web tools need {error.name}: install graphwright[web]") from None
+        raise UsageError(f"the web tools need {error.name}: install graphwright's `web` extra") from None
     web = Web(allow_hosts, searxng)
     return [as_tool(web.web_search), as_tool(web.web_fetch)]

@@ -8,6 +8,7 @@ from graphwright.agent import actions, small
 from graphwright.agent.context import fitted
 from graphwright.agent.permissions import BUILT_IN
 from graphwright.agent.services import AgentServices
+from graphwright.agent.state import AgentState
 from graphwright.agent.toolbox import Toolbox
 from graphwright.chains.templates import render
 from graphwright.models import Profile, Request
@@ -17,12 +18,12 @@ def request_for(
     services: AgentServices,
     profile: Profile,
     toolbox: Toolbox,
-    messages: Sequence[AnyMessage],
+    state: AgentState,
     room: int,
     complaint: Sequence[AnyMessage],
 ) -> Request:
     """`room` is in characters. `complaint` says why the last try's reply could not be used."""
-    tools = toolbox.tools
+    tools, messages = toolbox.tools, state["messages"]
     if profile.small:
         tools = {name: tools[name] for name in small.without_spares(tools)}
     is_native = profile.tool_calling and not profile.small
@@ -35,6 +36,7 @@ def request_for(
             tools=tools,
             own=[name for name in tools if name not in BUILT_IN],
             actions=choices,
+            unseen=state["unseen"],
             skills=list(services.skills.by_name.values()) if "load_skill" in tools else [],
             guidance=list(filter(None, guidance)),
         )

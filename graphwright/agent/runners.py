@@ -66,8 +66,8 @@ class Runners:
         )
         self.test_run = TestRun(
             fingerprint="",  # known once the draft has been compared again
-            passed=[test.partition("::")[0] for test, result in report.results.items() if result.outcome == "passed"],
-            failed=[failure.node_id.partition("::")[0] for failure in report.failures],
+            passed=[test for test, result in report.results.items() if result.outcome == "passed"],
+            failed=[failure.node_id for failure in report.failures],
             proves=report.passed and not targets,
         )
         return "\n\n".join([*_described(report, len(self.test_run["passed"])), *(notes if report.failures else ())])

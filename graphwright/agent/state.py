@@ -38,13 +38,14 @@ class AgentOutput(TypedDict, total=False):
 
 class TestRun(TypedDict):
     fingerprint: str  # of the changes that were tested
-    passed: list[str]  # the file of each test
+    passed: list[str]  # node ids
     failed: list[str]
     proves: bool  # the whole suite ran to its end, and passed
 
 
 class AgentState(AgentInput, AgentOutput, total=False):
     fingerprint: str  # of the draft's changes; "" when it has none
+    unseen: list[str]  # named by the task, and left out of the draft
     calls: list[list[str]]  # of each tool call so far: a digest of it with its result, and the fingerprint after it
     test_run: TestRun | None
     deleted: list[str]

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
@@ -15,7 +15,9 @@ from graphwright.agent.state import AgentState, TextEvent
 from graphwright.agent.stopping import out_of_time, stop
 from graphwright.agent.toolbox import Toolbox
 from graphwright.agent.turn import Turn
+from graphwright.agent.unseen import named_but_unseen
 from graphwright.chains.replies import UnusableReply
+from graphwright.concurrency import in_thread
 from graphwright.errors import BudgetError, ModelError
 from graphwright.models import ContextError, Reply, Request, Session, ToolsRefusedError
 from graphwright.nodes.base import emit
@@ -24,6 +26,13 @@ _TRIES = 3
 
 
 async def think(services: AgentServices, state: AgentState, turn: Turn) -> AgentState:
+    last, found = state["messages"][-1], AgentState()
+    if isinstance(last, HumanMessage):
+        found["unseen"] = await in_thread(named_but_unseen, last.text, services.workspace.root, turn.draft)
+    return found | await _next_reply(services, state | found, turn)
+
+
+async def _next_reply(services: AgentServices, state: AgentState, turn: Turn) -> AgentState:
     budgets = services.budgets
     if state["steps"] >= budgets.steps:
         return stop("steps", f"the budget of {budgets.steps} steps is spent")
@@ -37,7 +46,7 @@ async def think(services: AgentServices, state: AgentState, turn: Turn) -> Agent
     update: AgentState
     try:
         async with asyncio.timeout(budgets.seconds - state["seconds"]):
-            message = await _usable_reply(services, session, toolbox, state["messages"])
+            message = await _usable_reply(services, session, toolbox, state)
         message.id = None  # a server that repeats its ids would have each reply replace the one before
         update = {
             "messages": [message],
@@ -53,13 +62,12 @@ async def think(services: AgentServices, state: AgentState, turn: Turn) -> Agent
     return update | {"usage": session.usage, "seconds": state["seconds"] + time.monotonic() - began}
 
 
-async def _usable_reply(
-    services: AgentServices, session: Session, toolbox: Toolbox, messages: Sequence[AnyMessage]
-) -> AIMessage:
+async def _usable_reply(services: AgentServices, session: Session, toolbox: Toolbox, state: AgentState) -> AIMessage:
+    messages = state["messages"]
     shrink, complaint, problem = 1, list[AnyMessage](), ""
     for attempt in range(_TRIES):
         profile = await services.gateway.profile()
-        request = request_for(services, profile, toolbox, messages, room_for(profile) // shrink, complaint)
+        request = request_for(services, profile, toolbox, state, room_for(profile) // shrink, complaint)
         try:
             reply = await session.ask(replace(request, sample=attempt), None if request.schema else _text_emitter())
             return _read(reply, request, has_acted=isinstance(messages[-1], ToolMessage))

@@ -71,6 +71,10 @@ class Draft:
         """The files that were copied."""
         return sorted(self._files)
 
+    def leaves_out(self, path: str) -> bool:
+        """Whether the target has this file or folder and the draft does not."""
+        return os.path.lexists(self._target.root / path) and not os.path.lexists(self.root / path)
+
     def read(self, path: str, limit: int = limits.TEXT_FILE_BYTES) -> bytes:
         """A file as it is now. Unlike a plain read, safe after sandboxed code has run here."""
         return self._copy.read(check_path(path), limit)

@@ -11,7 +11,7 @@ from graphwright.concurrency import in_thread
 from graphwright.errors import UsageError
 from graphwright.fix.project import Project
 from graphwright.fix.units import parse
-from graphwright.sandbox import Environment, InstallError, build_environment, existing_environment
+from graphwright.sandbox import Environment, InstallError, build_environment, existing_environment, project_python
 
 _REQUIREMENTS = re.compile(r"requirements([-_](tests?|dev))?\.txt|(requirements|tests)/(tests?|requirements)\.txt")
 _TEST_GROUPS = ("test", "tests", "testing")
@@ -24,8 +24,7 @@ def own_python(target: Path, chosen: str | Path | None) -> Path | None:
     if chosen:
         return Path(chosen)
     active = (os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX"))
-    folders = [target / ".venv", target / "venv", *(Path(folder) for folder in active if folder)]
-    return next((python for folder in folders if (python := folder / "bin" / "python").exists()), None)
+    return project_python(target, (Path(folder) for folder in active if folder))
 
 
 async def environment_for(project: Project, python: Path | None) -> Environment:
@@ -92,5 +91,5 @@ def missing_from_setup(project: Project, failure: TestResult) -> str | None:
         return f"{package[1]} to be installed (--python names another environment)"
     else:
         names = re.findall(r"No such file or directory: '([^'/][^']{0,200})'", failure.message)
-    left_out = next(filter(project.is_left_out, names), None)
+    left_out = next(filter(project.draft.leaves_out, names), None)
     return left_out and f"{left_out}, which stays out of the draft because it is ignored by git or holds secrets"

@@ -69,10 +69,6 @@ class Project:
         top = next((folder for folder in (self.target, *self.target.parents) if (folder / ".git").exists()), None)
         return "".join(f"{part}/" for part in self.target.relative_to(top or self.target).parts)
 
-    def is_left_out(self, path: str) -> bool:
-        """Whether the user has this file or folder and the draft does not."""
-        return os.path.lexists(self.target / path) and not os.path.lexists(self.root / path)
-
     def _find_built_files(self) -> list[str]:
         """Ignored files without which a package would not import: compiled extensions, a generated `_version.py`."""
         built = []

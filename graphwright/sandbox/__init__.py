@@ -3,7 +3,7 @@
 from graphwright.sandbox.backends import choose_sandbox
 from graphwright.sandbox.base import Sandbox
 from graphwright.sandbox.environments import InstallError, build_environment
-from graphwright.sandbox.interpreters import Environment, existing_environment
+from graphwright.sandbox.interpreters import Environment, existing_environment, project_python
 from graphwright.sandbox.output import clip
 from graphwright.sandbox.process import Outcome
 
@@ -16,4 +16,5 @@ __all__ = [
     "choose_sandbox",
     "clip",
     "existing_environment",
+    "project_python",
 ]

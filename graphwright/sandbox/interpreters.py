@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from graphwright.sandbox.visible import is_shared_prefix, parts_of, programs_in
 
 _PYTHON_LIBRARIES = ("lib/python*", "lib64/python*", "lib/pypy*", "lib/libpython*")
 _WHOLE_INSTALLATION = ("lib", "lib64", "ssl/cacert.pem", "share/zoneinfo", "Python", "Resources")
+_IN_A_PROJECT = (".venv", "venv")
 _ASK = "import site, sys; print(sys.executable); print(site.getuserbase()); print(site.getusersitepackages())"
 
 
@@ -32,7 +34,8 @@ async def existing_environment(python: Path) -> Environment:
     if not found:
         raise UsageError(f"No Python interpreter at {python}.")
     python = Path(os.path.abspath(found))  # noqa: PTH100  # resolving the link would leave its virtual environment
-    if is_virtual(python):  # it may have come with a cloned project, so it is read, not run
+    # It may have come with a cloned project, and be any program at all. So it is read, not run.
+    if is_virtual(python) or any(name in python.parts for name in _IN_A_PROJECT):
         return await in_thread(lambda: Environment(python, tuple(python_paths(python))))
     async with scratch_folder() as scratch:  # only a version manager's shim knows which interpreter it stands for
         asking = Launch([str(python), "-I", "-S", "-c", _ASK])
@@ -43,6 +46,12 @@ async def existing_environment(python: Path) -> Environment:
     real, user_base, user_packages = map(Path, lines)
     readable = await in_thread(python_paths, real)
     return Environment(real, (*readable, user_packages), (("PYTHONUSERBASE", str(user_base)),))
+
+
+def project_python(project: Path, others: Iterable[Path] = ()) -> Path | None:
+    """The interpreter of a project's own virtual environment, or else of the first of the `others` that has one."""
+    folders = [*(project / name for name in _IN_A_PROJECT), *others]
+    return next((python for folder in folders if (python := folder / "bin" / "python").exists()), None)
 
 
 def is_virtual(program: Path) -> bool:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import docx
 import pytest
+from prompt_toolkit.application import create_app_session
+from prompt_toolkit.input import create_pipe_input
 
 from graphwright.cli import main
 from tests.agent.script import SANDBOX, files
@@ -69,6 +71,17 @@ def test_copy_the_error_lines_of_a_log_too_large_to_read(agent, ws):
     seen = [last_result(request) for request in agent.requests[1:4]]
     assert "use grep" in seen[0] and "app.log:400002:ERROR last" in seen[1] and seen[2] == "ERROR last\n"
     assert (ws / "errors.txt").read_text() == "ERROR first\nERROR last\n"
+
+
+def test_a_named_file_that_the_draft_leaves_out_is_explained_to_the_user_and_the_model(agent, ws):
+    for name, text in {".gitignore": "*.log\ncopy/\n", "app.log": "ERROR first\n", ".env": "K=1"}.items():
+        (ws / name).write_text(text)
+    (ws / "copy").mkdir()
+    code, out, _ = agent([use("read_file", path="app.log"), "No log."], "copy the ERROR lines of app.log. Mind .env")
+    assert code == 0 and "cannot see app.log: its draft leaves out what .gitignore lists" in out
+    assert "cannot see .env: such paths are protected" in out
+    assert all("cannot see app.log, .env," in prompt_of(request) for request in agent.requests)
+    assert "ERROR first" not in prompt_of(agent.requests[-1])
 
 
 def test_add_a_flag_to_a_project(agent, ws):
@@ -159,9 +172,24 @@ def test_only_the_named_tools_are_offered_and_a_loop_exits_1(agent):
 
 
 def test_the_task_comes_from_a_pipe_and_the_models_text_stays_text(agent, monkeypatch):
-    monkeypatch.setattr(sys, "stdin", io.StringIO("Say hi"))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("Say hi".encode("utf-8-sig"))))
     assert agent(["\x1b[2Jhi"])[:2] == (0, "\\x1b[2Jhi\n")
     assert last_result(agent.requests[0]) == "Say hi"
+
+
+def test_a_task_that_is_not_utf8_is_refused(agent, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"caf\xe9")))
+    assert agent([], "-") == (2, "", "error: standard input is not UTF-8 text; save it as UTF-8\n")
+
+
+def test_the_prompt_remembers_turns_outlives_an_error_and_undoes(agent, ws, monkeypatch):
+    monkeypatch.setattr("graphwright.cli.agent.is_interactive", lambda: True)
+    script = ["Which name?", Failure(401), use("write_file", path="a.txt", content="a"), "Made.", "Hello."]
+    with create_pipe_input() as keys, create_app_session(keys):
+        keys.send_text("make a file\rgo on\ra.txt\r/undo\r/clear\rhi\r/exit\r")
+        code, out, err = agent(script)
+    assert (code, files(ws)) == (0, {}) and "Written: a.txt" in out and "401" in err and "Undone: a.txt" in err
+    assert ["Which name?" in prompt_of(request) for request in agent.requests] == [False, True, True, True, False]
 
 
 @pytest.mark.parametrize(
@@ -171,3 +199,4 @@ def test_the_task_comes_from_a_pipe_and_the_models_text_stays_text(agent, monkey
 def test_bad_usage_exits_2_with_the_cause(agent, script, arguments, cause):
     code, out, err = agent(script, *arguments)
     assert (code, out) == (2, "") and cause in err.splitlines()[-1]
+    assert "Interrupted" not in err

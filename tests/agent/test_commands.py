@@ -1,12 +1,13 @@
 """Commands, tests and installs, in the real sandbox. No index is asked."""
 
 import sys
+import venv
 from pathlib import Path
 
 import pytest
 
 from graphwright.agent import runners
-from graphwright.agent.verdict import verdict
+from graphwright.agent.verdict import combined, verdict
 from graphwright.files import Change, Workspace
 from graphwright.sandbox import existing_environment
 from tests.agent.script import SANDBOX, call, calls, files, observations, run
@@ -94,6 +95,28 @@ def test_a_failing_test_of_the_users_outranks_the_models_claim(ws, installs):
     assert "assert 2 == 4" in observations(result)[1]
     assert (result["status"], result["kept_files"]) == ("failing", ["maths.py"])
     assert result["report"].startswith("Your tests fail in test_maths.py")
+
+
+def test_a_passing_part_of_the_suite_does_not_hide_a_failure_on_the_same_draft(ws, installs):
+    (ws / "maths.py").write_text("TWO = 2\n")
+    (ws / "test_maths.py").write_text("import maths\ndef test_two(): assert maths.TWO == 2\ndef test_other(): pass\n")
+    replies = [write("maths.py", "TWO = 3\n"), call("run_tests"), call("run_tests", target="test_maths.py::test_other")]
+    result = run(ws, *replies, "The tests pass!", overwrite=True, sandbox=SANDBOX)
+    assert (result["status"], (ws / "maths.py").read_text()) == ("failing", "TWO = 2\n")
+
+
+def test_a_failure_is_forgotten_once_it_passes_or_the_draft_changes():
+    failed = {"fingerprint": "one", "passed": [], "failed": ["a.py::test_a", "b.py"], "proves": False}
+    passed = failed | {"passed": ["a.py::test_a", "b.py::test_b"], "failed": []}
+    assert combined(failed, passed) == passed
+    assert combined(failed, passed | {"fingerprint": "two", "passed": []})["failed"] == []
+    assert combined(passed | {"proves": True}, passed)["proves"]
+
+
+def test_commands_use_the_projects_virtual_environment(ws):
+    venv.create(ws / "venv", symlinks=True)
+    result = run(ws, command("python -c 'import sys; print(sys.prefix)'"), "Done", sandbox=SANDBOX)
+    assert observations(result) == [f"exit code 0\n{ws}/venv"]
 
 
 @pytest.mark.parametrize(
