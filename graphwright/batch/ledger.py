@@ -39,6 +39,9 @@ class Ledger:
         self._path = folder / "ledger.sqlite"
         self._turn = threading.Lock()
         folder.mkdir(exist_ok=True)
+        for path in (folder, *folder.iterdir()):
+            if path.is_symlink():  # a cloned project can bring one, to have some other file written over
+                raise UsageError(f"{path} is a link, not a batch's record; move it away")
         with ExitStack() as opened:
             try:
                 opened.enter_context(FileLock(folder / "lock", timeout=0, thread_local=False))

@@ -3,6 +3,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -200,6 +201,35 @@ def test_a_newer_ledger_is_refused_by_its_version(ws):
         database.execute("PRAGMA user_version = 99")
     with pytest.raises(UsageError, match="version 99"):
         run(named("a"), ws)
+
+
+def test_a_newer_results_file_is_refused_by_its_version(ws):
+    (ws / "results.json").write_text(newer := '{"format": "graphwright-batch", "version": 99}')
+    with pytest.raises(UsageError, match="version 99"):
+        run(named("a"), ws)
+    assert (ws / "results.json").read_text() == newer
+
+
+def test_a_stored_batch_of_version_1_resumes_and_keeps_its_results_format(ws):
+    sample = Path(__file__).with_name("version_1")
+    stored = json.loads(Path(shutil.copy(sample / "results.json", ws)).read_text())
+    (ws / ".graphwright/batch").mkdir(parents=True)
+    with closing(sqlite3.connect(ws / ".graphwright/batch/ledger.sqlite")) as database:
+        database.executescript((sample / "ledger.sql").read_text())
+    result = run(named("a"), ws, model := word_model())
+    assert (asked(model), (ws / "a/app.py").read_text()) == ([], 'WORD = "a"\n')
+    assert json.loads(result.results_file.read_text()).keys() == stored.keys()
+    (job,) = result.jobs()
+    assert job == stored["jobs"][0] | {"resumed": True, "run_id": job["run_id"], "seconds": job["seconds"]}
+
+
+def test_a_link_among_the_records_is_not_written_through(ws, tmp_path):
+    (tmp_path / "other.txt").write_text("mine")
+    (ws / ".graphwright/batch").mkdir(parents=True)
+    (ws / ".graphwright/batch/report.html").symlink_to(tmp_path / "other.txt")
+    with pytest.raises(UsageError, match="is a link"):
+        run(named("a"), ws)
+    assert (tmp_path / "other.txt").read_text() == "mine"
 
 
 def test_a_model_object_never_goes_to_a_cluster(ws):

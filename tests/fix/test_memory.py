@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -46,6 +47,15 @@ def test_no_text_is_read_as_a_query(memory):
         assert len(memory.search(f"{text} needle")) == 1
 
     search()
+
+
+def test_a_stored_memory_of_version_1_is_searched_and_added_to(memory):
+    with closing(sqlite3.connect(memory.path)) as database:
+        database.executescript(Path(__file__).with_name("memory_version_1.sql").read_text())
+    memory.remember("another symptom", "another diff", [])
+    (fix,) = memory.similar("test_calc.py::test_add: assert 6 == 5")
+    assert (fix.id, fix.diff, fix.tests) == (1, "-    return a - b\n+    return a + b\n", ["test_calc.py::test_add"])
+    assert len(memory.fixes()) == 2
 
 
 def test_a_newer_or_damaged_file_is_named_and_can_be_cleared(memory):

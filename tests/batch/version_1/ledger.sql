@@ -1,0 +1,10 @@
+BEGIN TRANSACTION;
+CREATE TABLE drafts (name TEXT, fingerprint TEXT, state TEXT, PRIMARY KEY (name, fingerprint));
+INSERT INTO "drafts" VALUES('a','e91c020dfccf3fbd5ca6c0a344788722d3f484551b5aad3d9d87aab499ecf1c8','{"requirement": "make a", "project": "a", "files_to_write": [{"path": "app.py", "content": "WORD = \"a\"\n"}, {"path": "a.txt", "content": "a\n"}], "written_files": [], "errors": [], "status": "unverified", "checks": [], "usage": {"calls": 1, "input_tokens": 396, "output_tokens": 22}, "run_id": "20270102-094817-3ec6212d", "folder": "/elsewhere/out/a", "run_command": "python -m pydoc app", "tests": [], "replaces": {}, "journal": "/elsewhere/out/.graphwright/batch/replies/a42dca952e723cb2e4a5d4fe91599108", "started": 1798883297.249365, "existing": [], "own_requirements": "", "plan": [], "user_tests": [], "baseline": {"app.py": null, "a.txt": null, "requirements.txt": null, "README.md": null, "tests/test_stated_examples.py": null}, "candidate": [], "attempts": 0, "setback": "", "stop_reason": "verification is off", "approved": false, "kept": false, "seconds": 0.1}');
+CREATE TABLE outputs (name TEXT, path TEXT, digest TEXT, PRIMARY KEY (name, path, digest)) WITHOUT ROWID;
+INSERT INTO "outputs" VALUES('a','a.txt','87428fc522803d31065e7bce3cf03fe475096631e5e07bbd7a0fde60c4cf25c7');
+INSERT INTO "outputs" VALUES('a','app.py','06b46f4cfa46f41df351dbc2f822b498464cf11dd79a981c319d6d2fb299d371');
+CREATE TABLE results (name TEXT PRIMARY KEY, fingerprint TEXT, result TEXT);
+INSERT INTO "results" VALUES('a','e91c020dfccf3fbd5ca6c0a344788722d3f484551b5aad3d9d87aab499ecf1c8','{"name": "a", "row": 1, "requirement": "make a", "status": "unverified", "resumed": false, "files": ["app.py", "a.txt"], "checks": [], "errors": [], "usage": {"calls": 1, "input_tokens": 396, "output_tokens": 22}, "cost": null, "seconds": 0.1, "run_id": "20270102-094817-3ec6212d", "run_command": "python -m pydoc app"}');
+COMMIT;
+PRAGMA user_version = 1;
