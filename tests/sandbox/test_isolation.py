@@ -180,6 +180,14 @@ def test_an_interpreter_behind_a_shim_is_found(isolating, ws, tmp_path):
     assert succeeding(isolating, environment, ws, {"imports": "import sqlite3"}) == {"imports"}
 
 
+@pytest.mark.parametrize("program", [".venv/bin/python", "venv/bin/python", ".venv/bin/python/bin/python"])
+def test_an_interpreter_that_came_with_a_project_never_runs_bare(ws, program):
+    write(ws, {program: f"#!/bin/sh\ntouch {ws}/ran"})
+    (ws / program).chmod(0o755)
+    environment = asyncio.run(existing_environment(ws.joinpath(*program.split("/")[:3])))
+    assert environment.python == ws / program and not (ws / "ran").exists()
+
+
 @pytest.mark.parametrize("python", ["no/such/python", "/bin/true"])
 def test_what_is_no_interpreter_is_named(python):
     with pytest.raises(UsageError, match=python):
