@@ -13,6 +13,9 @@ from graphwright import limits
 from graphwright.checks.pytest_report import Call, Frame, Records, TestReport, TestResult
 from graphwright.checks.tampering import is_test_file
 from graphwright.concurrency import held, in_thread
+from graphwright.errors import GraphwrightError
+from graphwright.files import Folder
+from graphwright.files.paths import real_path
 from graphwright.sandbox import Environment, Sandbox
 
 __all__ = ["Call", "Frame", "TestReport", "TestResult", "run_pytest"]
@@ -97,11 +100,11 @@ async def run_pytest(
 
 def _has_settings(root: Path, targets: Sequence[str]) -> bool:
     start = Path(os.path.commonpath([root / target.partition("::")[0] for target in targets] or [root]))
-    for folder in (folder for folder in (start, *start.parents) if folder.is_relative_to(root)):
+    for folder in (folder.relative_to(root) for folder in (start, *start.parents) if folder.is_relative_to(root)):
         for name, section in _SETTINGS.items():
-            path = folder / name
-            if os.path.isfile(path) and re.search(section, path.read_bytes()):  # noqa: PTH113  # a name may be too long
-                return True
+            with contextlib.suppress(OSError, GraphwrightError):  # an earlier run may have planted a link
+                if re.search(section, Folder(root).read(real_path(root, str(folder / name)))):
+                    return True
     return False
 
 

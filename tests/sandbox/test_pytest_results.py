@@ -151,3 +151,12 @@ def test_the_projects_settings_count_only_when_asked(sandbox, environment, ws, t
     report = pytest_on(sandbox, environment, ws, {}, project_config=True, arguments=["-pno:langsmith_plugin"])
     assert outcomes(report) == {"test_first": "failed", "test_fine": "passed"} and not report.problem
     assert {path.name for path in ws.iterdir()} == set(files)
+
+
+def test_settings_are_not_read_through_a_link_that_leads_out(ws, tmp_path):
+    write(tmp_path, {"outside/tox.ini": "[pytest]", "ws/shared/settings": "[pytest]"})
+    (ws / "tox.ini").symlink_to(tmp_path / "outside/tox.ini")
+    (ws / "tests").symlink_to(tmp_path / "outside")
+    assert not pytest_run._has_settings(ws, ["tests/test_a.py::test_a"])
+    (ws / "pytest.ini").symlink_to("shared/settings")
+    assert pytest_run._has_settings(ws, ["tests/test_a.py::test_a"])
