@@ -14,9 +14,14 @@ _INSTALLED = frozenset({"node_modules", ".tox", ".nox"})
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
+def is_left_out(name: str) -> bool:
+    """Whether a name alone keeps a file or folder from going into a draft, and from coming back."""
+    return name in CACHES or name in _INSTALLED or name.startswith(PREFIX) or is_protected(name)
+
+
 def is_project_content(entry: Entry) -> bool:
     """False for protected paths, caches and installed environments."""
-    if entry.name in CACHES or entry.name in _INSTALLED or entry.name.startswith(PREFIX) or is_protected(entry.name):
+    if is_left_out(entry.name):
         return False
     return not entry.is_folder or not any(
         os.access(f"{entry.name}/{mark}", os.F_OK, dir_fd=entry.parent) for mark in _ENVIRONMENT_MARKS

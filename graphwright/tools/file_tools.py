@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from graphwright.errors import RefusedError
 from graphwright.files import Folder, Run
 from graphwright.files.folder import Entry
+from graphwright.files.ignoring import is_left_out
 from graphwright.tools.guarded import GuardedTools
 
 
@@ -27,6 +29,8 @@ class FileTools(GuardedTools):
         self._folder.make_folder(path)
 
     def _move(self, entries: list[Entry], destination: str) -> None:
+        if any(map(is_left_out, destination.split("/"))):
+            raise RefusedError(f"{entries[0].path} would be lost: caches and installed packages do not leave a draft")
         self._folder.rename(entries[0].path, destination)
 
     def _delete(self, entries: list[Entry]) -> None:

@@ -158,8 +158,8 @@ class GuardedTools(ABC):
     def _resolve(self, path: str, folder: bool | None = False) -> str:
         """The real path, if it is in scope as a file or a folder. With None, the caller tests the scope."""
         real = real_path(self.root, path)
-        if folder is not None and not self._in_scope(real + "/" * folder):
-            raise RefusedError(f"{path} is outside the allowed scope ({', '.join(self.scope)})")
+        if folder is not None:
+            self._check_scope(real + "/" * folder, path)
         return real
 
     def _resolve_place(self, path: str) -> str:
@@ -171,6 +171,10 @@ class GuardedTools(ABC):
 
     def _in_scope(self, path: str) -> bool:
         return not self.scope or self._scope.match_file(path.encode(errors="replace").decode())
+
+    def _check_scope(self, path: str, shown: str) -> None:
+        if not self._in_scope(path):
+            raise RefusedError(f"{shown} is outside the allowed scope ({', '.join(self.scope)})")
 
     def _files(self, path: str) -> Iterator[str]:
         path = self._resolve_place(path)
@@ -197,8 +201,8 @@ class GuardedTools(ABC):
         for entry in entries:
             if is_protected(entry.name):
                 raise RefusedError(f"{path} holds {entry.path}, which is protected")
-            if (not entry.is_folder or len(entries) == 1) and not self._in_scope(entry.path + "/" * entry.is_folder):
-                raise RefusedError(f"{entry.path} is outside the allowed scope ({', '.join(self.scope)})")
+            if not entry.is_folder or len(entries) == 1:
+                self._check_scope(entry.path + "/" * entry.is_folder, entry.path)
         return entries
 
     def _old(self, path: str) -> bytes | None:

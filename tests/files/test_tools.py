@@ -111,6 +111,14 @@ def test_secrets_are_neither_listed_nor_searched(ws, tools):
     assert tools.grep("KEY") == ".env.example:1:KEY"
 
 
+@pytest.mark.parametrize("destination", ["node_modules/a", "d/__pycache__/a", ".coverage"])
+def test_a_move_in_a_draft_never_turns_into_a_deletion(ws, destination):
+    with Workspace(build(ws, {"a": "1"})).draft() as draft:
+        with pytest.raises(RefusedError, match="would be lost"):
+            FileTools(draft.root).move_file("a", destination)
+        assert draft.changes() == []
+
+
 def test_a_scope_narrows_every_tool(ws):
     build(ws, {"src/a.txt": "x", "lib/b.py": "x", "lib/c.txt": "x"})
     (ws / "src/alias").symlink_to("../lib/c.txt")
