@@ -1,4 +1,4 @@
-"""Which model to call and how: flags first, then the environment, then `.env`."""
+"""What the user configures: flags first, then the environment, then `.env`."""
 
 import math
 import os
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dotenv import dotenv_values
+from platformdirs import user_cache_dir
 
 from graphwright.errors import UsageError
 
@@ -30,6 +31,11 @@ def load_settings(folder: Path = Path(), model: str | None = None) -> Settings:
     return Settings(
         model or values.get(_MODEL), values.get(_KEY), values.get(_BASE_URL), _seconds(values.get(_TIMEOUT))
     )
+
+
+def cache_folder() -> Path:
+    """For environments and models. Never taken from `.env`: what lies there gets run."""
+    return Path(os.getenv("GRAPHWRIGHT_CACHE_DIR") or user_cache_dir("graphwright")).expanduser().absolute()
 
 
 def _read_dotenv(path: Path) -> dict[str, str]:

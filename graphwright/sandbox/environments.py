@@ -10,7 +10,6 @@ import time
 from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
 
-import platformdirs
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
@@ -20,6 +19,7 @@ from graphwright.errors import GraphwrightError
 from graphwright.sandbox.interpreters import Environment, python_paths
 from graphwright.sandbox.output import clip
 from graphwright.sandbox.process import Launch, Outcome, scratch_folder, supervise
+from graphwright.settings import cache_folder
 
 KEPT_ENVIRONMENTS = 32
 KEPT_BYTES = 4 * 1024**3
@@ -52,8 +52,7 @@ async def build_environment(requirements: Iterable[str]) -> Environment:
 
 
 def _cache() -> Path:
-    root = os.environ.get("GRAPHWRIGHT_CACHE_DIR") or platformdirs.user_cache_dir("graphwright")
-    return Path(root).expanduser().absolute() / "environments-v1"
+    return cache_folder() / "environments-v1"
 
 
 def _normal_form(text: str) -> str:

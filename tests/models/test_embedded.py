@@ -66,7 +66,7 @@ class Hub:
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    monkeypatch.setattr(weights, "user_cache_path", lambda name: tmp_path / name)
+    monkeypatch.setenv("GRAPHWRIGHT_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(weights, "hub", Hub(tmp_path))
     return weights.hub
 
@@ -75,7 +75,7 @@ def test_a_refused_default_falls_back_to_one_repack_and_the_hub_is_not_asked_aga
     notices = []
     with ThreadPoolExecutor(3) as threads:
         (found,) = set(threads.map(lambda _: weights.find_weights(None, notices.append), range(3)))
-    assert found.name == "SmolLM2-1.7B-Instruct"
+    assert (found.name, found.path.parent) == ("SmolLM2-1.7B-Instruct", hub.folder / "cache/models")
     assert hub.asked.count("model.safetensors") == 1
     assert any("Qwen" in notice and "refused" in notice for notice in notices)
     (tensor,) = gguf.GGUFReader(found.path).tensors

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import huggingface_hub as hub
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from graphwright.errors import ModelAccessError
+from graphwright.settings import cache_folder
 
 DEFAULT = "Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF/qwen2.5-coder-1.5b-instruct-q4_k_m.gguf"
 FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -48,7 +48,7 @@ def _split(source: str) -> tuple[str, str]:
 
 
 def _repacked_path(repository: str) -> Path:
-    return user_cache_path("graphwright") / "models" / f"{repository.replace('/', '--')}.v{_REPACK_VERSION}.gguf"
+    return cache_folder() / "models" / f"{repository.replace('/', '--')}.v{_REPACK_VERSION}.gguf"
 
 
 def _cached(repository: str, file: str) -> Path | None:
