@@ -1,9 +1,10 @@
 """`ChatOpenAI` objects that keep reasoning, never retry, and each belong to one event loop."""
 
 import asyncio
+import functools
 import ipaddress
 import json
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -18,6 +19,8 @@ from graphwright.models.dialect import provider_dialect
 
 _TIMEOUT = openai.Timeout(None, connect=4)  # the gateway keeps every other deadline
 _REASONING, _SIGNATURES = "reasoning_content", "tool_call_extra_content"
+
+_Copier = Callable[..., BaseChatOpenAI]
 
 
 class ReasoningChatOpenAI(ChatOpenAI):
@@ -95,12 +98,13 @@ class Clients:
 
     def __init__(self, model: BaseChatOpenAI) -> None:
         self._model = model
-        self._by_loop: dict[asyncio.AbstractEventLoop, tuple[BaseChatOpenAI, AsyncGenerator[None, None]]] = {}
+        self._by_loop: dict[asyncio.AbstractEventLoop, tuple[_Copier, AsyncGenerator[None, None]]] = {}
 
-    async def get(self) -> BaseChatOpenAI:
+    async def get(self, **fields: object) -> BaseChatOpenAI:
+        """This loop's copy with these fields. It is kept, as LangChain serialises each new one on its first call."""
         loop = asyncio.get_running_loop()
         if entry := self._by_loop.get(loop):
-            return entry[0]
+            return entry[0](**fields)
         for ended in [other for other in list(self._by_loop) if other.is_closed()]:
             self._by_loop.pop(ended, None)
         root = self._model.root_async_client
@@ -115,9 +119,10 @@ class Clients:
         if type(chat) is ChatOpenAI:
             object.__setattr__(chat, "__class__", ReasoningChatOpenAI)  # on the copy; the subclass adds no state
         closer = _close_at_end(None if callers_own else http_client)
-        self._by_loop[loop] = (chat, closer)
+        copy: _Copier = functools.cache(lambda **update: chat.model_copy(update=update))
+        self._by_loop[loop] = (copy, closer)
         await anext(closer)
-        return chat
+        return copy(**fields)
 
     def close(self) -> None:
         self._by_loop.clear()

@@ -113,20 +113,18 @@ class CompatibleBackend:
         return fault if adapted == dialect or futile else Fault(Kind.ADAPTED, str(fault))
 
     async def _call(self, request: Request, listener: Listener | None) -> AIMessage:
-        dialect = self._dialect
-        chat = await self._clients.get()
-        responses = bool(chat.use_responses_api or (request.tools and dialect.tools_need_responses))
+        dialect, given = self._dialect, self._model
+        responses = bool(given.use_responses_api or (request.tools and dialect.tools_need_responses))
         body = dialect.body(request, responses=responses)
-        if chat.temperature is not None:
+        if given.temperature is not None:
             body.pop("temperature", None)
-        if chat.max_tokens:
-            body["max_output_tokens" if responses else dialect.cap_field] = chat.max_tokens
-        update = {"model_name": self.profile.name, "use_responses_api": responses, "max_tokens": None}
-        options: dict[str, Any] = {"extra_body": body | dict(chat.extra_body or {})}
+        if given.max_tokens:
+            body["max_output_tokens" if responses else dialect.cap_field] = given.max_tokens
+        options: dict[str, Any] = {"extra_body": body | dict(given.extra_body or {})}
         if request.tools:
             options["tools"] = [convert_to_openai_tool(tool) for tool in request.tools]
-        cap = chat.max_tokens or dialect.cap(request)
-        chat = chat.model_copy(update=update)
+        cap = given.max_tokens or dialect.cap(request)
+        chat = await self._clients.get(model_name=self.profile.name, use_responses_api=responses, max_tokens=None)
         messages = dialect.messages(request)
         if listener:
             listener = replace(listener, most_characters=cap * _MOST_CHARACTERS_A_TOKEN)
