@@ -21,7 +21,7 @@ from graphwright.chains.plans import Plan
 from graphwright.chains.replies import UnusableReply
 from graphwright.chains.small_openings import Opening
 from graphwright.chains.small_slips import without_slips
-from graphwright.chains.small_tests import openings_for_tests
+from graphwright.chains.small_tests import outline_tests
 from graphwright.chains.writer import Failure, prompt, read_files
 from graphwright.checks import verdict
 from graphwright.checks.derived import dependencies
@@ -45,6 +45,7 @@ _OTHER_LANGUAGE = re.compile(
     r"(?i:\b(?:javascript|typescript|node\.?js|golang|rust|java|ruby|php|bash|html)\b|c\+\+)|\bin (?:Go|C)\b"
 )
 _OUTPUT_TOKENS_EACH_FILE = 1100
+_LINE_TOKENS = 60
 _TEMPERATURE = 0.8
 _TRIES = 3
 
@@ -114,7 +115,7 @@ class SamplingWriter(PlanningWriter):
         if self.session.usage["output_tokens"] >= budget:
             return f"the {budget:,} tokens for samples are spent"
         only_its_own = [check["name"] for check in verdict.to_repair(checks)] == [verdict.MODEL_TESTS]
-        if only_its_own and attempts >= (8 if _crashes(checks) else 3):  # its tests are wrong as often as its code
+        if only_its_own and attempts >= (8 if _crashes(checks) else 5):  # its tests are wrong as often as its code
             return "other samples did no better"
         return super().reason_to_stop(attempts, checks)
 
@@ -164,25 +165,32 @@ class SamplingWriter(PlanningWriter):
         return reply.text
 
     async def _tests(self, path: str) -> dict[str, str]:
-        """Tests written one at a time from the requirement alone. One that is cut off or asserts nothing is dropped."""
+        """Tests written a line at a time, from the requirement alone."""
         entry = find_entry(self.written)
         question = prompt("small_tests", spec=self.spec)
         if entry is None or not self.profile.prefill:
             return await self._sample(question, path, Opening(), Draw())
-        content, openings = openings_for_tests(self.spec.requirement, self.written, entry)
-        bodies: set[str] = set()
-        for opening in openings:
-            start = replace(opening, text=f"{content}\n\n{opening.text}")
-            try:
-                text = await self._continue(question, path, start, Draw())
-            except UnusableReply:
-                continue
-            longer = text.partition("\n")[2].rstrip() + "\n"
-            body = "\n".join(re.findall(r"(?m)^    [^#].*", longer[len(content) :]))
-            if body not in bodies and re.search(r"assert |raises\(", body) and not syntax_error(longer):
-                content = longer
-                bodies.add(body)
+        heading, outlines = outline_tests(self.spec.requirement, self.written, entry)
+        content, bodies = heading, set()
+        for outline in outlines:
+            # Shown the earlier tests, it varies a plain use, but copies them whatever a claim says.
+            above = heading if outline.claim else content
+            test = f"\n\ndef test_{len(bodies) + 1}({outline.parameters}):"
+            test += f"\n    # {outline.claim}" if outline.claim else ""
+            with suppress(UnusableReply):
+                body = await self._lines(question, path, above + test, outline.lines)
+                if body not in bodies and not syntax_error(test + body):
+                    content += f"{test}{body}\n"
+                    bodies.add(body)
         return {path: content} if bodies else {}
+
+    async def _lines(self, question: str, path: str, above: str, starts: Sequence[str]) -> str:
+        body = ""
+        for start in starts:
+            opening = Opening(f"{above}{body}\n    {start}", ("```", "\n"), tokens=_LINE_TOKENS)
+            text = await self._continue(question, path, opening, Draw())
+            body = text.partition("\n")[2][len(above) :].rstrip()
+        return body
 
 
 def _package_fronts(files: Files, spec: Spec) -> dict[str, str]:

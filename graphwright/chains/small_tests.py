@@ -1,10 +1,9 @@
-"""A small model's tests, begun for it one at a time. The openings use the code's names, and never its results."""
+"""A small model's tests, outlined for it. The outlines use the code's names, and never its results."""
 
 import ast
 import re
-from collections.abc import Iterator
+from dataclasses import dataclass
 
-from graphwright.chains.small_openings import Opening
 from graphwright.chains.small_slips import sentences
 from graphwright.checks.entry import Entry
 from graphwright.checks.source import Definition, Files, module_name, parse
@@ -22,13 +21,21 @@ def run(*arguments, stdin=""):
     assert "Traceback" not in done.stderr, done.stderr
     return done.returncode, done.stdout.splitlines(), done.stderr.splitlines()
 '''
-_ONE_LINE, _ONE_TEST = ("```", "\n"), ("```", "\n\n\n", "\ndef ", "\n#", "\nif ", "\n@")
-_TOKENS = 130
-_MOST_CLAIMS = 3
+_MOST_NAMES, _MOST_CLAIMS = 4, 3
+_IS_EXAMPLE = re.compile(r"(?i)example|e\.g\.|例如|比如")
 
 
-def openings_for_tests(requirement: str, files: Files, entry: Entry) -> tuple[str, list[Opening]]:
-    """A test file's heading, and the start of each test: the plain uses first, then one for each later sentence."""
+@dataclass(frozen=True)
+class Outline:
+    """One test: how each of its lines begins. The model ends them, so it can neither ramble nor be cut off."""
+
+    lines: tuple[str, ...]
+    parameters: str = ""
+    claim: str = ""  # the sentence of the requirement that it is about
+
+
+def outline_tests(requirement: str, files: Files, entry: Entry) -> tuple[str, list[Outline]]:
+    """A test file's heading and its tests: the plain uses first, then one for each later sentence."""
     stated = stated_signatures(requirement)
     public = {
         node.name: (module_name(path), node)
@@ -36,26 +43,17 @@ def openings_for_tests(requirement: str, files: Files, entry: Entry) -> tuple[st
         for node in (parse(content).body if is_source(path) else ())
         if isinstance(node, Definition) and (node.name in stated or (not stated and entry.kind == "library"))
     }
+    claims = [claim for claim in sentences(requirement)[1:] if not _IS_EXAMPLE.search(claim)][:_MOST_CLAIMS]
     if entry.app:
-        heading, uses = _client(entry), [("()", "response = client.", _ONE_TEST)]
-    elif entry.kind == "script" and not public:
+        return _client(entry), [_request(entry, claim) for claim in ["", *claims]]
+    if entry.kind == "script" and not public:
         heading = _RUN.format(start=f'"-m", "{entry.module}"' if "/" in entry.path else f'"{entry.path}"')
-        uses = [_script_use(requirement)]
-    else:
-        heading = "".join(f"from {module} import {name}\n" for name, (module, _) in public.items())
-        heading = f"import pytest\n\n{heading}"
-        uses = [use for _, node in list(public.values())[:4] for use in _library_uses(node)]
-    tests = [("", *use) for use in uses]
-    for claim in sentences(requirement)[1:][:_MOST_CLAIMS] if uses else ():
-        if not re.search(r"(?i)example|e\.g\.|例如|比如", claim):  # those are tested without the model
-            tests.append((f"# {claim}\n    ", *_use_for(claim, uses[0])))
-    return heading, [
-        Opening(f"def test_{number}{parameters}:\n    {comment}{words}", stop, tokens=_TOKENS)
-        for number, (comment, parameters, words, stop) in enumerate(tests, 1)
-    ]
-
-
-Use = tuple[str, str, tuple[str, ...]]  # a test's parameters, its first words, and what ends it
+        return heading, [_command(requirement, claim) for claim in ["", *claims]]
+    heading = "".join(f"from {module} import {name}\n" for name, (module, _) in public.items())
+    nodes = [node for _, node in public.values() if not getattr(node, "bases", None)][:_MOST_NAMES]
+    plain = [_call(node, "") for node in nodes for _ in range(2)]
+    about = [(next((node for node in nodes if node.name in claim), nodes[0]), claim) for claim in claims if nodes]
+    return f"import pytest\n\n{heading}", [*plain, *(_call(node, claim) for node, claim in about)]
 
 
 def _client(entry: Entry) -> str:
@@ -65,23 +63,28 @@ def _client(entry: Entry) -> str:
     return f"from fastapi.testclient import TestClient\n\n{imports}\nclient = TestClient({entry.app})\n"
 
 
-def _script_use(requirement: str) -> Use:
+def _request(entry: Entry, claim: str) -> Outline:
+    lines = ("response = client.", "assert response.status_code ==")
+    body = "assert response.json() ==" if entry.kind == "fastapi" else "assert response.json =="
+    return Outline(lines if re.search(r"\b4\d\d\b", claim) else (*lines, body), claim=claim)
+
+
+def _command(requirement: str, claim: str) -> Outline:
     running = "code, output, errors = run("
+    if re.search("stderr|exit|退出", claim):
+        return Outline((f'{running}"', "assert code ==", "assert errors =="), claim=claim)
     if re.search(r"\bFILE\b", requirement):
-        return "(tmp_path)", 'file = tmp_path / "input"\n    file.write_text("', _ONE_TEST
-    return "()", running + ('stdin="' if re.search("stdin|standard input", requirement) else '"'), _ONE_TEST
+        sample = 'file = tmp_path / "input"\n    file.write_text("'
+        return Outline((sample, running.removesuffix("("), "assert output =="), "tmp_path", claim)
+    first = 'stdin="' if re.search("stdin|standard input", requirement) else '"'
+    return Outline((running + first, "assert output =="), claim=claim)
 
 
-def _library_uses(node: Definition) -> Iterator[Use]:
+def _call(node: Definition, claim: str) -> Outline:
+    error = re.search(r"(?a)\b[A-Z]\w+Error\b", claim)
+    raising = f"with pytest.raises({error[0]}):\n       " if error else ""
     if not isinstance(node, ast.ClassDef):
-        yield from [("()", f"assert {node.name}", _ONE_LINE)] * 2
-    elif not node.bases:
-        yield "()", f"{node.name.lower()} = {node.name}", _ONE_TEST
-
-
-def _use_for(claim: str, usual: Use) -> Use:
-    if usual[2] != _ONE_LINE:
-        return usual
-    if error := re.search(r"(?a)\b[A-Z]\w+Error\b", claim):
-        return "()", f"with pytest.raises({error[0]}):\n       ", _ONE_LINE
-    return "()", "assert", _ONE_LINE
+        return Outline((raising or ("assert" if claim else f"assert {node.name}"),), claim=claim)
+    subject = node.name.lower()
+    steps = (raising,) if raising else (f"{subject}.", "assert")
+    return Outline((f"{subject} = {node.name}", *steps), claim=claim)

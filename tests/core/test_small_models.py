@@ -1,0 +1,115 @@
+import pytest
+
+from graphwright import build_graph
+from graphwright.chains.small_slips import without_slips
+from graphwright.checks.wording import missing_details
+from graphwright.models import open_gateway
+from graphwright.testing import ScriptedModel
+from tests.mock_server import LLAMA_CPP, Answer, MockServer
+
+REQUIREMENT = "Write ops.py with double(n) and negate(n). double(4) returns 8."
+RIGHT = "def double(n):\n    return n * 2\n\n\ndef negate(n):\n    return -n\n"
+WRONG = RIGHT.replace("n * 2", "n + 2")
+
+
+def begun(body):
+    return body["messages"][-1]["content"]
+
+
+def continuing(source, function_body="", calls=None):
+    """A llama.cpp that continues each begun reply."""
+    calls = {"double": "(1) == 2", "negate": "(1) == -1"} | (calls or {})
+
+    def respond(body):
+        if "def test_" in begun(body):
+            return calls.get(begun(body).rpartition(" ")[2], " double(4) == 8")
+        if begun(body).endswith("def double(n):\n   "):
+            return function_body
+        return source() if callable(source) else source
+
+    return respond
+
+
+def run(ws, respond, requirement=REQUIREMENT):
+    with MockServer(respond, pages=LLAMA_CPP) as server, open_gateway(settings=server.settings) as gateway:
+        return build_graph(gateway, ws).invoke({"requirement": requirement}), server.requests
+
+
+def test_a_named_file_needs_no_plan_and_its_tests_never_see_the_code(ws):
+    result, requests = run(ws, continuing(RIGHT))
+    assert result["status"] == "verified"
+    assert (ws / "ops.py").read_text() == RIGHT
+    assert "assert negate(1) == -1" in (ws / "tests/test_ops.py").read_text()
+    assert not any("response_format" in body or "n * 2" in str(body) for body in requests)
+
+
+def test_only_the_function_at_fault_is_drawn_again(ws):
+    result, _ = run(ws, continuing(WRONG, function_body=" return n + n"))
+    assert result["status"] == "verified"
+    assert (ws / "ops.py").read_text() == RIGHT.replace("n * 2", "n + n")
+
+
+def test_a_wrong_test_of_its_own_does_not_displace_the_first_sample(ws):
+    samples = iter([RIGHT])
+    respond = continuing(lambda: next(samples, WRONG), " return n + 2", {"double": "(1) == 3"})
+    result, _ = run(ws, respond)
+    assert result["status"] == "unverified"
+    assert (ws / "ops.py").read_text() == RIGHT
+    assert "xfail" in (ws / "tests/test_ops.py").read_text()
+
+
+def test_a_sample_that_loops_until_it_is_cut_is_never_used(ws):
+    samples = iter([Answer(WRONG, finish_reason="length")])
+    result, _ = run(ws, continuing(lambda: next(samples, RIGHT)))
+    assert result["status"] == "verified"
+    assert (ws / "ops.py").read_text() == RIGHT
+
+
+def test_sampling_ends_with_a_reason(ws):
+    result, _ = run(ws, continuing(WRONG, function_body=" return n + 2"))
+    assert result["status"] == "failing"
+    assert "repairs are spent" in result["final_answer"]
+
+
+def test_a_server_that_cannot_continue_a_reply_gets_whole_files(ws):
+    tests = "from ops import negate\n\n\ndef test_negate():\n    assert negate(2) == -2\n"
+    model = ScriptedModel(model_name="tiny-1b", replies=[f"```python\n{text}```" for text in (WRONG, tests, RIGHT)])
+    result = build_graph(model, ws).invoke({"requirement": REQUIREMENT})
+    assert result["status"] == "verified"
+    assert (ws / "ops.py").read_text() == RIGHT
+
+
+def test_a_library_package_offers_the_stated_names(ws):
+    requirement = "A package with geo/area.py, which has double(n). double(4) returns 8."
+    result, _ = run(ws, continuing(RIGHT), requirement)
+    assert result["status"] == "verified"
+    assert (ws / "geo/__init__.py").read_text() == "from geo.area import double as double\n"
+
+
+GUARDED = "def half(n):\n    if n > 9:\n        raise ValueError(n)\n    return n / 2\n"
+
+
+@pytest.mark.parametrize(
+    ("requirement", "sample", "expected"),
+    [
+        ("half(n) halves n.", GUARDED, "def half(n):\n    return n / 2\n"),
+        ("half(n) halves n. half raises ValueError above 9.", GUARDED, GUARDED),
+        ("half(n) halves n. Large input is an error.", GUARDED, GUARDED),
+        ("f()", "def f():\n    return 1\n\n\ndef f():\n    return 2\n", "def f():\n    return 2\n"),
+        ("A total", 'print("Total: ", 1)\n', 'print("Total:", 1)\n'),
+        ("A total", 'print("Total: ", 1, sep="")\n', 'print("Total: ", 1, sep="")\n'),
+        ("A script", "def main():\n    pass\n", 'def main():\n    pass\n\n\nif __name__ == "__main__":\n    main()\n'),
+    ],
+)
+def test_slips(requirement, sample, expected):
+    assert without_slips(sample, requirement) == expected
+
+
+def test_a_detail_that_only_a_docstring_promises_is_missing():
+    requirement = 'show.py takes --wide. If the file is empty, print "nothing here" to stderr and exit with code 4.'
+    lacking = {"show.py": '"""Takes --wide, prints nothing here."""\nprint("empty")\n'}
+    keeping = {
+        "show.py": 'import sys\nif "--wide" in sys.argv:\n    print("nothing here", file=sys.stderr)\n    sys.exit(4)\n'
+    }
+    assert len(missing_details(requirement, lacking)) == 4
+    assert missing_details(requirement, keeping) == []
