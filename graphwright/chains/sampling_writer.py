@@ -115,7 +115,8 @@ class SamplingWriter(PlanningWriter):
         if self.session.usage["output_tokens"] >= budget:
             return f"the {budget:,} tokens for samples are spent"
         only_its_own = [check["name"] for check in verdict.to_repair(checks)] == [verdict.MODEL_TESTS]
-        if only_its_own and attempts >= (8 if _crashes(checks) else 5):  # its tests are wrong as often as its code
+        is_suspect = _crashes(checks) or not any(check["passed"] for check in checks)
+        if only_its_own and attempts >= (8 if is_suspect else 3):  # its tests are wrong as often as its code
             return "other samples did no better"
         return super().reason_to_stop(attempts, checks)
 
@@ -171,7 +172,8 @@ class SamplingWriter(PlanningWriter):
         if entry is None or not self.profile.prefill:
             return await self._sample(question, path, Opening(), Draw())
         heading, outlines = outline_tests(self.spec.requirement, self.written, entry)
-        content, bodies = heading, set()
+        content = heading
+        bodies: set[str] = set()
         for outline in outlines:
             # Shown the earlier tests, it varies a plain use, but copies them whatever a claim says.
             above = heading if outline.claim else content

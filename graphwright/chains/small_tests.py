@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from graphwright.chains.small_slips import sentences
@@ -10,17 +11,19 @@ from graphwright.checks.source import Definition, Files, module_name, parse
 from graphwright.checks.tampering import is_source
 from graphwright.checks.wording import stated_signatures
 
-_RUN = '''import subprocess
+_RUN = '''import shlex
+import subprocess
 import sys
 
 
 def run(*arguments, stdin=""):
-    """The script's exit code, and the lines of its output and of its errors."""
-    command = [sys.executable, {start}, *map(str, arguments)]
+    """The script's exit code, its output and its errors."""
+    command = [sys.executable, {start}, *shlex.split(" ".join(map(str, arguments)))]
     done = subprocess.run(command, input=stdin, capture_output=True, text=True)
     assert "Traceback" not in done.stderr, done.stderr
-    return done.returncode, done.stdout.splitlines(), done.stderr.splitlines()
+    return done.returncode, done.stdout, done.stderr
 '''
+_RUNNING = "code, output, errors = run"
 _MOST_NAMES, _MOST_CLAIMS = 4, 3
 _IS_EXAMPLE = re.compile(r"(?i)example|e\.g\.|例如|比如")
 
@@ -35,7 +38,10 @@ class Outline:
 
 
 def outline_tests(requirement: str, files: Files, entry: Entry) -> tuple[str, list[Outline]]:
-    """A test file's heading and its tests: the plain uses first, then one for each later sentence."""
+    """A test file's heading and its tests: the plain uses first, then those that later sentences call for.
+
+    Asked about any sentence, the model mostly gets state and bad requests wrong, and a wrong test picks wrong code.
+    """
     stated = stated_signatures(requirement)
     public = {
         node.name: (module_name(path), node)
@@ -43,17 +49,20 @@ def outline_tests(requirement: str, files: Files, entry: Entry) -> tuple[str, li
         for node in (parse(content).body if is_source(path) else ())
         if isinstance(node, Definition) and (node.name in stated or (not stated and entry.kind == "library"))
     }
-    claims = [claim for claim in sentences(requirement)[1:] if not _IS_EXAMPLE.search(claim)][:_MOST_CLAIMS]
+    claims = [claim for claim in sentences(requirement)[1:] if not _IS_EXAMPLE.search(claim)]
     if entry.app:
-        return _client(entry), [_request(entry, claim) for claim in ["", *claims]]
+        body = "assert response.json() ==" if entry.kind == "fastapi" else "assert response.json =="
+        return _client(entry), [Outline(("response = client.", "assert response.status_code ==", body))] * 2
     if entry.kind == "script" and not public:
         heading = _RUN.format(start=f'"-m", "{entry.module}"' if "/" in entry.path else f'"{entry.path}"')
-        return heading, [_command(requirement, claim) for claim in ["", *claims]]
+        refusal = (f'{_RUNNING}("', "assert code ==", 'assert errors.strip() == "')
+        refusals = [Outline(refusal, claim=claim) for claim in claims if "stderr" in claim]
+        return heading, [_command(requirement), *refusals[:_MOST_CLAIMS]]
     heading = "".join(f"from {module} import {name}\n" for name, (module, _) in public.items())
     nodes = [node for _, node in public.values() if not getattr(node, "bases", None)][:_MOST_NAMES]
-    plain = [_call(node, "") for node in nodes for _ in range(2)]
-    about = [(next((node for node in nodes if node.name in claim), nodes[0]), claim) for claim in claims if nodes]
-    return f"import pytest\n\n{heading}", [*plain, *(_call(node, claim) for node, claim in about)]
+    uses = [use for node in nodes for use in _uses(node)]
+    about = [outline for claim in claims for outline in _about(claim, nodes)]
+    return f"import pytest\n\n{heading}", [*uses, *about[:_MOST_CLAIMS]]
 
 
 def _client(entry: Entry) -> str:
@@ -63,28 +72,24 @@ def _client(entry: Entry) -> str:
     return f"from fastapi.testclient import TestClient\n\n{imports}\nclient = TestClient({entry.app})\n"
 
 
-def _request(entry: Entry, claim: str) -> Outline:
-    lines = ("response = client.", "assert response.status_code ==")
-    body = "assert response.json() ==" if entry.kind == "fastapi" else "assert response.json =="
-    return Outline(lines if re.search(r"\b4\d\d\b", claim) else (*lines, body), claim=claim)
-
-
-def _command(requirement: str, claim: str) -> Outline:
-    running = "code, output, errors = run("
-    if re.search("stderr|exit|退出", claim):
-        return Outline((f'{running}"', "assert code ==", "assert errors =="), claim=claim)
+def _command(requirement: str) -> Outline:
     if re.search(r"\bFILE\b", requirement):
         sample = 'file = tmp_path / "input"\n    file.write_text("'
-        return Outline((sample, running.removesuffix("("), "assert output =="), "tmp_path", claim)
-    first = 'stdin="' if re.search("stdin|standard input", requirement) else '"'
-    return Outline((running + first, "assert output =="), claim=claim)
+        return Outline((sample, _RUNNING, 'assert output == "'), "tmp_path")
+    first = '(stdin="' if re.search("stdin|standard input", requirement) else '("'
+    return Outline((_RUNNING + first, 'assert output == "'))
 
 
-def _call(node: Definition, claim: str) -> Outline:
-    error = re.search(r"(?a)\b[A-Z]\w+Error\b", claim)
-    raising = f"with pytest.raises({error[0]}):\n       " if error else ""
-    if not isinstance(node, ast.ClassDef):
-        return Outline((raising or ("assert" if claim else f"assert {node.name}"),), claim=claim)
-    subject = node.name.lower()
-    steps = (raising,) if raising else (f"{subject}.", "assert")
-    return Outline((f"{subject} = {node.name}", *steps), claim=claim)
+def _uses(node: Definition) -> list[Outline]:
+    if isinstance(node, ast.ClassDef):
+        subject = node.name.lower()
+        return [Outline((f"{subject} = {node.name}", f"{subject}.", "assert"))]
+    return [Outline((f"assert {node.name}",))] * 2
+
+
+def _about(claim: str, nodes: list[Definition]) -> Iterator[Outline]:
+    classes = [f"{node.name.lower()} = {node.name}" for node in nodes if isinstance(node, ast.ClassDef)]
+    if error := re.search(r"(?a)\b[A-Z]\w+Error\b", claim):
+        yield Outline((*classes[:1], f"with pytest.raises({error[0]}):\n       "), claim=claim)
+    elif nodes and not classes:
+        yield Outline(("assert",), claim=claim)
