@@ -16,18 +16,16 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
 from graphwright.chains import small_openings
 from graphwright.chains.named_files import named_files
-from graphwright.chains.planning_writer import PlanningWriter
 from graphwright.chains.plans import Plan
 from graphwright.chains.replies import UnusableReply
+from graphwright.chains.small_layout import package_fronts, planned_paths
 from graphwright.chains.small_openings import Opening
 from graphwright.chains.small_slips import without_slips
 from graphwright.chains.small_tests import outline_tests
-from graphwright.chains.writer import Failure, prompt, read_files
+from graphwright.chains.writer import Failure, Writer, prompt, read_files
 from graphwright.checks import verdict
-from graphwright.checks.derived import dependencies
 from graphwright.checks.entry import find_entry
-from graphwright.checks.source import Definition, Files, module_name, parse, syntax_error
-from graphwright.checks.spec import Spec
+from graphwright.checks.source import Files, parse, syntax_error
 from graphwright.checks.tampering import is_source, is_test_file
 from graphwright.models import Request
 from graphwright.sandbox import clip
@@ -41,9 +39,6 @@ _TERSE_EXCHANGE = (
     HumanMessage("Make shapes.py with square(side), the area of a square.\n\nWrite the complete shapes.py."),
     AIMessage("```python\ndef square(side):\n    return side * side\n```"),
 )
-_OTHER_LANGUAGE = re.compile(
-    r"(?i:\b(?:javascript|typescript|node\.?js|golang|rust|java|ruby|php|bash|html)\b|c\+\+)|\bin (?:Go|C)\b"
-)
 _OUTPUT_TOKENS_EACH_FILE = 1100
 _LINE_TOKENS = 60
 _TEMPERATURE = 0.8
@@ -56,25 +51,12 @@ class Draw(NamedTuple):
     terse: bool = True
 
 
-class SamplingWriter(PlanningWriter):
+class SamplingWriter(Writer):
     repairs = 12
     drops_details = True
 
     async def plan(self) -> Plan:
-        text = self.spec.requirement
-        packages = [f"{name}/__main__.py" for name in re.findall(r"(?a)python3? -m (?!pytest|pip)(\w+)\b", text)]
-        tested = [f"{module}.py" for _, module in dependencies(self.spec.user_tests, self.spec).unmet]
-        paths = list(dict.fromkeys([*named_files(text), *packages])) or list(dict.fromkeys(tested))
-        if not paths and _OTHER_LANGUAGE.search(text):
-            return await super().plan()
-        # A file is written after those that it may import, so the one that starts the project comes last.
-        paths.sort(
-            key=lambda path: bool(re.search(r"(^|/)(__main__|main|app|cli)\.\w+$", path) or f"python {path}" in text)
-        )
-        paths = paths or ["main.py"]
-        if any(map(is_source, paths)) and not any(map(is_test_file, [*paths, *self.spec.user_tests])):
-            paths.append(f"tests/test_{PurePosixPath(paths[-1]).parts[0].removesuffix('.py').replace('-', '_')}.py")
-        return Plan([PlannedFile(path=path, purpose="", signatures=[]) for path in paths])
+        return Plan([PlannedFile(path=path, purpose="", signatures=[]) for path in planned_paths(self.spec)])
 
     async def write(self, plan: Sequence[PlannedFile], current: Files) -> None:
         for path in sorted(self.to_ask(plan), key=is_test_file):
@@ -85,7 +67,7 @@ class SamplingWriter(PlanningWriter):
             else:
                 self.written |= await self._first_usable(plan, path, current.get(path, ""))
             self.announce(path, "generated")
-        self.written |= _package_fronts(self.written, self.spec)
+        self.written |= package_fronts(self.written, self.spec)
 
     async def repair(self, failure: Failure) -> dict[str, str] | None:
         suspects = [path for path in failure.suspects() if not is_test_file(path) and not path.endswith(".txt")]
@@ -193,20 +175,6 @@ class SamplingWriter(PlanningWriter):
             text = await self._continue(question, path, opening, Draw())
             body = text.partition("\n")[2][len(above) :].rstrip()
         return body
-
-
-def _package_fronts(files: Files, spec: Spec) -> dict[str, str]:
-    """An `__init__.py` for each library package, which offers the names that the requirement gives."""
-    fronts: dict[str, str] = {}
-    for path in filter(is_source, files):
-        folder = PurePosixPath(path).parent
-        front = f"{folder}/__init__.py"
-        if folder.name and {front, f"{folder}/__main__.py"}.isdisjoint([*files, *spec.existing]):
-            defined = [node.name for node in parse(files[path]).body if isinstance(node, Definition)]
-            names = [name for name in defined if name in spec.requirement and f" {name} " not in fronts.get(front, "")]
-            lines = "".join(f"from {module_name(path)} import {name} as {name}\n" for name in names)
-            fronts[front] = fronts.get(front, "") + lines
-    return fronts
 
 
 def _crashes(checks: Sequence[Check]) -> int:

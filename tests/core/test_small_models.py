@@ -1,7 +1,9 @@
 import pytest
 
 from graphwright import build_graph
+from graphwright.chains.small_layout import planned_paths
 from graphwright.chains.small_slips import without_slips
+from graphwright.checks.spec import Spec
 from graphwright.checks.wording import missing_details
 from graphwright.models import open_gateway
 from graphwright.testing import ScriptedModel
@@ -113,3 +115,18 @@ def test_a_detail_that_only_a_docstring_promises_is_missing():
     }
     assert len(missing_details(requirement, lacking)) == 4
     assert missing_details(requirement, keeping) == []
+
+
+@pytest.mark.parametrize(
+    ("spec", "paths"),
+    [
+        (Spec("Sort a list"), ["main.py", "tests/test_main.py"]),
+        (Spec("A greeter in Go"), ["main.go"]),
+        (Spec("A Python script that counts the lines of a JavaScript file"), ["main.py", "tests/test_main.py"]),
+        (Spec("main.py serves what store.py holds"), ["store.py", "main.py", "tests/test_main.py"]),
+        (Spec("Run as python -m shop, with shop/db.py"), ["shop/db.py", "shop/__main__.py", "tests/test_shop.py"]),
+        (Spec("Make these pass", user_tests={"tests/test_a.py": "from ledgerly import add\n"}), ["ledgerly.py"]),
+    ],
+)
+def test_the_files_follow_from_the_requirement(spec, paths):
+    assert planned_paths(spec) == paths

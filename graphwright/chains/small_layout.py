@@ -1,0 +1,55 @@
+"""A small model cannot plan, so its project's files are worked out from the requirement."""
+
+import re
+from pathlib import PurePosixPath
+
+from graphwright.chains.named_files import named_files
+from graphwright.checks.derived import dependencies
+from graphwright.checks.source import Definition, Files, module_name, parse
+from graphwright.checks.spec import Spec
+from graphwright.checks.tampering import is_source, is_test_file
+
+_ONLY_FILE = {
+    r"(?i)python|flask|fastapi": "main.py",
+    r"(?i)\btypescript\b": "main.ts",
+    r"(?i)\b(?:html|web) page\b": "index.html",
+    r"(?i)\b(?:javascript|node\.?js)\b": "main.js",
+    r"\b(?:[Gg]olang|in Go|Go (?:program|module|package))\b": "main.go",
+    r"\bRust\b": "main.rs",
+    r"\bJava\b": "Main.java",
+    r"\bRuby\b": "main.rb",
+    r"\bPHP\b": "main.php",
+    r"(?i)\b(?:bash|shell) script\b": "main.sh",
+    r"\bC\+\+": "main.cpp",
+    r"\b(?:in C|C program)\b(?!#)": "main.c",
+}
+
+
+def planned_paths(spec: Spec) -> list[str]:
+    """The files to write, in order: each comes after those that it may import, and the tests come last."""
+    text = spec.requirement
+    packages = [f"{name}/__main__.py" for name in re.findall(r"(?a)python3? -m (?!pytest|pip)(\w+)\b", text)]
+    tested = [f"{module}.py" for _, module in dependencies(spec.user_tests, spec).unmet]
+    only = next((path for language, path in _ONLY_FILE.items() if re.search(language, text)), "main.py")
+    paths = list(dict.fromkeys([*named_files(text), *packages] or tested or [only]))
+    paths.sort(
+        key=lambda path: bool(re.search(r"(^|/)(__main__|main|app|cli)\.\w+$", path) or f"python {path}" in text)
+    )
+    sources = list(filter(is_source, paths))
+    if sources and not any(map(is_test_file, [*paths, *spec.user_tests])):
+        paths.append(f"tests/test_{module_name(sources[-1]).partition('.')[0].replace('-', '_')}.py")
+    return paths
+
+
+def package_fronts(files: Files, spec: Spec) -> dict[str, str]:
+    """An `__init__.py` for each library package, which offers the names that the requirement gives."""
+    fronts: dict[str, str] = {}
+    for path in filter(is_source, files):
+        folder = PurePosixPath(path).parent
+        front = f"{folder}/__init__.py"
+        if folder.name and {front, f"{folder}/__main__.py"}.isdisjoint([*files, *spec.existing]):
+            defined = [node.name for node in parse(files[path]).body if isinstance(node, Definition)]
+            names = [name for name in defined if name in spec.requirement and f" {name} " not in fronts.get(front, "")]
+            lines = "".join(f"from {module_name(path)} import {name} as {name}\n" for name in names)
+            fronts[front] = fronts.get(front, "") + lines
+    return fronts
