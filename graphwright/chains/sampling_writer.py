@@ -152,7 +152,7 @@ class SamplingWriter(Writer):
         entry = find_entry(self.written)
         question = prompt("small_tests", spec=self.spec)
         if entry is None or not self.profile.prefill:
-            return await self._sample(question, path, Opening(), Draw())
+            return await self._sample(question, path, Opening(), Draw(terse=False))
         heading, outlines = outline_tests(self.spec.requirement, self.written, entry)
         content = heading
         bodies: set[str] = set()
@@ -172,7 +172,7 @@ class SamplingWriter(Writer):
         body = ""
         for start in starts:
             opening = Opening(f"{above}{body}\n    {start}", ("```", "\n"), tokens=_LINE_TOKENS)
-            text = await self._continue(question, path, opening, Draw())
+            text = await self._continue(question, path, opening, Draw(terse=False))  # or it tests the sample, too
             body = text.partition("\n")[2][len(above) :].rstrip()
         return body
 

@@ -51,8 +51,7 @@ def outline_tests(requirement: str, files: Files, entry: Entry) -> tuple[str, li
     }
     claims = [claim for claim in sentences(requirement)[1:] if not _IS_EXAMPLE.search(claim)]
     if entry.app:
-        body = "assert response.json() ==" if entry.kind == "fastapi" else "assert response.json =="
-        return _client(entry), [Outline(("response = client.", "assert response.status_code ==", body))] * 2
+        return _client(entry), list(_requests(requirement, files[entry.path], entry))[:_MOST_NAMES]
     if entry.kind == "script" and not public:
         heading = _RUN.format(start=f'"-m", "{entry.module}"' if "/" in entry.path else f'"{entry.path}"')
         refusal = (f'{_RUNNING}("', "assert code ==", 'assert errors.strip() == "')
@@ -70,6 +69,17 @@ def _client(entry: Entry) -> str:
     if entry.kind == "flask":
         return f"{imports}\nclient = {entry.app}.test_client()\n"
     return f"from fastapi.testclient import TestClient\n\n{imports}\nclient = TestClient({entry.app})\n"
+
+
+def _requests(requirement: str, code: str, entry: Entry) -> Iterator[Outline]:
+    """One for each route. Left to choose, the model makes routes up."""
+    body = "assert response.json() ==" if entry.kind == "fastapi" else "assert response.json =="
+    for method, route, rest in re.findall(r"""@\w+\.(get|post|route)\(["'](/[^"']*)["'](.*)""", code):
+        is_post = method == "post" or "POST" in rest
+        fixed, *variable = re.split("[{<]", route)
+        ending = "" if variable or (not is_post and "query" in requirement) else '"' if is_post else '")'
+        request = f'response = client.{"post" if is_post else "get"}("{fixed}{ending}'
+        yield Outline((request, "assert response.status_code ==", body))
 
 
 def _command(requirement: str) -> Outline:
