@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from graphwright.state import FileArtifact as FileArtifact
     from graphwright.state import ToolState as ToolState
 
+__version__ = "0.1.0"
+
 # Loaded on first use: LangGraph takes a second to import, and `--help`, `log` and `undo` do not need it.
 _EXPORTS = {
     "FileArtifact": "state",

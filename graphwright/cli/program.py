@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from graphwright import __version__
 from graphwright.cli import agent, batch, fix, history, memory, new
 from graphwright.cli.options import Launch
 from graphwright.cli.terminal import say, show
@@ -41,9 +42,7 @@ for _name, _command in COMMANDS.items():
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        show(f"graphwright {version('graphwright')}")
+        show(f"graphwright {__version__}")
         raise typer.Exit
 
 

@@ -52,7 +52,6 @@ def test_a_src_layout_is_verified_and_both_commands_work(ws):
     ("code", "packages"), [(FASTAPI, {"fastapi", "uvicorn"}), (FLASK, {"flask"})], ids=["fastapi", "flask"]
 )
 def test_a_web_application_is_verified_and_answers(ws, code, packages):
-    pytest.importorskip(min(packages))
     result = generate(ws, planner({"main.py": code}), 'main.py and requirements.txt. GET / returns {"ok": 1}.')
     assert (result["status"], result["usage"]["calls"]) == ("verified", 2)
     assert packages <= set((ws / "requirements.txt").read_text().split())
