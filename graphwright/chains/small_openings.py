@@ -49,8 +49,8 @@ def for_function(content: str, function: ast.FunctionDef | ast.AsyncFunctionDef)
     lines = content.splitlines(keepends=True)
     head = "".join(lines[: first_line(function.body[0]) - 1])
     head = re.sub(r"(\n[ \t]*(#.*)?)+$", "", head)
-    indent = " " * function.col_offset
-    next_one = tuple(f"\n{margin}{word}" for margin in {"", indent} for word in ("def ", "async def ", "@", "class "))
+    margins = sorted({"", " " * function.col_offset})  # in one order, as a resumed run finds its reply by the request
+    next_one = tuple(f"\n{margin}{word}" for margin in margins for word in ("def ", "async def ", "@", "class "))
     stop = ("```", "\n#", "\nif ", *_DEMONSTRATION, *next_one)
     # One space short: a token carries the space before it, and a bare line end invites the model to stop.
     return Opening(
