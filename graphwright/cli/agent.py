@@ -14,9 +14,9 @@ from graphwright.cli.options import (
     SandboxOption,
     SkillsOption,
     WorkspaceOption,
-    home,
 )
-from graphwright.cli.terminal import is_interactive, say
+from graphwright.cli.startup import chosen_model, importing
+from graphwright.cli.terminal import is_interactive
 from graphwright.errors import UsageError
 from graphwright.state import EXIT_CODES
 
@@ -61,17 +61,15 @@ def agent(
     if task is None and as_json:
         raise UsageError("--json needs a task")
 
-    from langgraph.checkpoint.memory import InMemorySaver
+    with importing():
+        from langgraph.checkpoint.memory import InMemorySaver
 
-    from graphwright.agent import build_agent
-    from graphwright.cli.agent_conversation import Conversation
-    from graphwright.files import Workspace
-    from graphwright.models import open_gateway
-    from graphwright.settings import load_settings
+        from graphwright.agent import build_agent
+        from graphwright.cli.agent_conversation import Conversation
+        from graphwright.files import Workspace
 
     place = Workspace(workspace or Path())
-    settings = load_settings(home(context), model)
-    with open_gateway(settings=settings, embedded_by_default=True, notify=say, progress_bar=True) as gateway:
+    with chosen_model(context, model) as gateway:
         graph = build_agent(
             gateway,
             place.root,

@@ -17,6 +17,7 @@ from graphwright.cli.options import (
     WorkspaceOption,
     home,
 )
+from graphwright.cli.startup import importing
 from graphwright.cli.terminal import say
 from graphwright.errors import UsageError
 
@@ -51,12 +52,13 @@ def batch(
     debug: DebugOption = False,
 ) -> None:
     """Generate a project for each requirement in FILE. Run it again to resume."""
-    import asyncio
-    import logging
+    with importing():
+        import asyncio
+        import logging
 
-    from graphwright.batch import Prices, arun_batch, read_batch
-    from graphwright.cli.batch_view import progress_display, show_results_file, show_summary
-    from graphwright.settings import load_settings
+        from graphwright.batch import Prices, arun_batch, read_batch
+        from graphwright.cli.batch_view import progress_display, show_results_file, show_summary
+        from graphwright.settings import load_settings
 
     if debug:
         logging.getLogger("graphwright").addHandler(logging.StreamHandler())
@@ -69,6 +71,9 @@ def batch(
             raise
         say(f"error: {error}")  # unlike any other error, a line for each bad row
         raise typer.Exit(error.exit_code) from None
+    with importing():
+        import graphwright.models.compatible  # noqa: F401  # the model's client, which the batch loads
+
     with progress_display() as display:
         work = arun_batch(
             requested,

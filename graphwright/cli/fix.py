@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 import typer
 
 from graphwright import limits
-from graphwright.cli.options import DebugOption, JsonOption, ModelOption, SandboxOption, WorkspaceOption, home
+from graphwright.cli.options import DebugOption, JsonOption, ModelOption, SandboxOption, WorkspaceOption
+from graphwright.cli.startup import chosen_model, importing
 from graphwright.cli.terminal import say, show, show_diff
 from graphwright.errors import UsageError
 
@@ -54,16 +55,14 @@ def fix(
         raise UsageError(f"cannot write the summary to {summary}: give a file in a folder that exists")
     job: FixJob = {"description": description, "log": _read_log(log) if log else "", "tests": test or []}
 
-    import asyncio
+    with importing():
+        import asyncio
 
-    from graphwright.fix.graph import build_fix_graph
-    from graphwright.fix.state import EXIT_CODES
-    from graphwright.fix.summary import cost, markdown
-    from graphwright.models import open_gateway
-    from graphwright.settings import load_settings
+        from graphwright.fix.graph import build_fix_graph
+        from graphwright.fix.state import EXIT_CODES
+        from graphwright.fix.summary import cost, markdown
 
-    settings = load_settings(home(context), model)
-    with open_gateway(model, settings=settings, embedded_by_default=True, notify=say, progress_bar=True) as gateway:
+    with chosen_model(context, model) as gateway:
         graph = build_fix_graph(
             gateway,
             workspace or Path(),

@@ -1,6 +1,5 @@
 """`graphwright new`: a requirement in, a tested project out."""
 
-import gc
 import itertools
 import json
 import os
@@ -8,8 +7,6 @@ import re
 import select
 import shlex
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -29,6 +26,7 @@ from graphwright.cli.options import (
     WorkspaceOption,
     home,
 )
+from graphwright.cli.startup import chosen_model, importing
 from graphwright.errors import UsageError
 
 if TYPE_CHECKING:
@@ -62,27 +60,22 @@ def new(
     if no_verify and (tests or check):
         raise UsageError("--no-verify runs nothing, so it cannot go with --tests or --check")
 
-    with _without_collection():
+    with importing():
         from graphwright.chains.generation import checked_requirement
         from graphwright.checks.user_tests import load_tests
         from graphwright.cli.outcome import show_outcome
         from graphwright.cli.progress import run_with_progress
         from graphwright.files import Workspace
         from graphwright.graph import build_graph
-        from graphwright.models import open_gateway
-        from graphwright.settings import load_settings
         from graphwright.state import EXIT_CODES
 
     root = workspace or home(context) / "workspace"
     job: Job = {"requirement": checked_requirement(text), "project": None if workspace else _fresh_name(root, text)}
     job["tests"] = load_tests(tests, target=workspace)
     guidance = read_skill(skill, skills, workspace)
-    settings = load_settings(home(context), model)
     asks = terminal.is_interactive() and not overwrite and workspace is not None
     Workspace(root).prepare()  # before a download, not after
-    with _without_collection():  # it imports the model's client
-        gateway = open_gateway(settings=settings, embedded_by_default=True, notify=terminal.say, progress_bar=True)
-    with gateway:
+    with chosen_model(context, model) as gateway:
         options: dict[str, Any] = {"check": check, "sandbox": sandbox, "dry_run": dry_run, "guidance": guidance}
         graph = build_graph(gateway, root, overwrite, not no_verify, approve=asks, **options)
         result = run_with_progress(graph, gateway, job, asks)
@@ -93,17 +86,6 @@ def new(
     if result["status"] == "aborted" and (as_json or not sys.stdout.isatty()):  # else it was just read
         terminal.say(f"error: {result['errors'][0]}")
     raise typer.Exit(EXIT_CODES[result["status"]])
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Imports make many objects and little garbage. Frozen, they are searched neither now nor at exit."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _read_requirement(argument: str | None, example: str | None) -> str:
