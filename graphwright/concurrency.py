@@ -7,7 +7,7 @@ import functools
 import os
 import threading
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
 from typing import Any, TypeVar
 
@@ -74,11 +74,16 @@ async def gather(awaitables: Iterable[Awaitable[T]]) -> list[T]:
     try:
         return await asyncio.gather(*tasks)
     except BaseException:
-        for task in tasks:
-            if not task.cancelling():  # a second cancellation would break off its clean-up
-                task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await call_off(tasks)
         raise
+
+
+async def call_off(tasks: Sequence[asyncio.Task[Any]]) -> None:
+    """Cancel tasks, and wait until they have cleaned up."""
+    for task in tasks:
+        if not task.cancelling():  # a second cancellation would break off its clean-up
+            task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 class Slots:

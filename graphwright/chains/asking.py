@@ -16,12 +16,18 @@ TRIES = 3
 _RETRY_TEMPERATURE = 0.7
 
 
-async def ask_for(session: Session, request: Request, read: Callable[[str], T], tries: int = TRIES) -> T:
+async def ask_for(
+    session: Session,
+    request: Request,
+    read: Callable[[str], T],
+    tries: int = TRIES,
+    on_text: Callable[[str], None] | None = None,
+) -> T:
     """What `read` makes of a complete reply. Each retry quotes the last error; the final error names them all."""
     problems: list[str] = []
     for number in range(tries):
         try:
-            reply = await session.ask(_again(request, problems[-1], number) if problems else request)
+            reply = await session.ask(_again(request, problems[-1], number) if problems else request, on_text)
             if not reply.complete:
                 raise UnusableReply("the reply was cut off before its end")
             return read(reply.text)

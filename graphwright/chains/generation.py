@@ -1,11 +1,12 @@
 """From a requirement to a first attempt at the project."""
 
 from collections.abc import Callable
+from contextlib import aclosing
 from dataclasses import replace
 
 from graphwright import limits
 from graphwright.chains.planning_writer import PlanningWriter
-from graphwright.chains.sampling_writer import SamplingWriter
+from graphwright.chains.small.writer import SamplingWriter
 from graphwright.chains.writer import Writer
 from graphwright.checks.derived import complete
 from graphwright.checks.source import Files
@@ -43,7 +44,7 @@ async def generate(
 ) -> list[FileArtifact]:
     """A project's files, neither checked nor written."""
     spec = Spec(checked_requirement(requirement))
-    writer = writer_for(gateway.session(), await gateway.profile(), spec, report)
-    plan = await writer.plan()
-    await writer.write(plan.files, {})
+    async with aclosing(writer_for(gateway.session(), await gateway.profile(), spec, report)) as writer:
+        plan = await writer.plan()
+        await writer.write(plan.files, {})
     return as_artifacts(complete(plan.finished or writer.written, replace(spec, scaffold=not plan.finished)))

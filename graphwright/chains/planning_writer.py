@@ -1,11 +1,12 @@
 """For a capable model: a plan, then every body at once; a repair sees the evidence and rewrites the files at fault."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from pydantic import BaseModel, ValidationError
 
 from graphwright.chains.asking import ask_for
+from graphwright.chains.head_start import HeadStart
 from graphwright.chains.named_files import listed_files, named_files
 from graphwright.chains.plans import PLAN_SCHEMA, TEXT, Plan, closed_object, obeying, read_plan
 from graphwright.chains.replies import (
@@ -46,7 +47,24 @@ class PlanningWriter(Writer):
 
     async def plan(self) -> Plan:
         request = Request(messages(prompt("plan_rules", spec=self.spec), self._about_task("plan")), schema=PLAN_SCHEMA)
-        return await ask_for(self.session, request, self._read_plan)
+        # Among existing files, the plan may end in a conflict, which should cost no body.
+        on_text = self._head_start.follow if self.profile.streams and not self.spec.existing else None
+        return await ask_for(self.session, request, self._read_plan, on_text=on_text)
+
+    @cached_property
+    def _head_start(self) -> HeadStart:
+        return HeadStart(self._early_body)
+
+    async def _early_body(self, rows: Sequence[PlannedFile]) -> str:
+        return await self._body(self._about_task("project", plan=rows), rows[-1]["path"], is_early=True)
+
+    async def _body(self, about: str, path: str, current: str | None = None, is_early: bool = False) -> str:
+        question = prompt("body", path=path, current=current, is_early=is_early)
+        request = Request(messages(about, question), shared_messages=0 if is_early else 1)
+        return await ask_for(self.session, request, partial(_read_one, path))
+
+    async def aclose(self) -> None:
+        await self._head_start.aclose()
 
     def _read_plan(self, text: str) -> Plan:
         plan = read_plan(text)
@@ -57,11 +75,11 @@ class PlanningWriter(Writer):
 
     async def write(self, plan: Sequence[PlannedFile], current: Files) -> None:
         shared = self._about_task("project", plan=plan)
+        begun = self._head_start.fitting(plan)
 
         async def write_one(path: str) -> None:
             self.announce(path, "generating")
-            request = Request(messages(shared, prompt("body", path=path, current=current.get(path))), shared_messages=1)
-            self.written[path] = await ask_for(self.session, request, partial(_read_one, path))
+            self.written[path] = await (begun.get(path) or self._body(shared, path, current.get(path)))
             self.announce(path, "generated")
 
         await gather(map(write_one, self.to_ask(plan)))

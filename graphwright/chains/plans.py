@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import BaseModel, ValidationError, model_validator
+from pydantic_core import from_json
 
 from graphwright.chains.replies import UnusableReply, explain, read_artifacts, read_json, read_paths
+from graphwright.errors import LimitError
 from graphwright.state import PlannedFile
 
 
@@ -15,7 +17,7 @@ def closed_object(**properties: dict[str, Any]) -> dict[str, Any]:
 
 
 TEXT = {"type": "string"}
-# Every body waits for the plan, so a file is a row with no keys: its path, its purpose, then its signatures.
+# Bodies wait for the plan, so a file is a row with no keys: its path, its purpose, then its signatures.
 _ROW = {"type": "array", "items": TEXT}
 PLAN_SCHEMA = closed_object(files={"type": "array", "items": _ROW}, run=TEXT)
 
@@ -54,7 +56,18 @@ class _Reply(BaseModel):
 def read_plan(text: str) -> Plan:
     if artifacts := read_artifacts(text):
         return Plan(finished={file["path"]: file["content"] for file in artifacts})
-    data = read_json(text)
+    return _validated(read_json(text))
+
+
+def rows_so_far(text: str) -> list[PlannedFile]:
+    """The rows of a plan that is still arriving, less the last, which may be unfinished. None, if any is amiss."""
+    try:
+        return _validated({"files": from_json(text[text.index("{") :], allow_partial=True)["files"][:-1]}).files
+    except (ValueError, KeyError, TypeError, LimitError):
+        return []
+
+
+def _validated(data: object) -> Plan:
     try:
         reply = _Reply.model_validate({"files": data} if isinstance(data, list) else data)
     except ValidationError as error:

@@ -67,6 +67,9 @@ class Writer(ABC):
     async def repair(self, failure: Failure) -> dict[str, str] | None:
         """The changed files, or None where the model holds that the code is right."""
 
+    async def aclose(self) -> None:  # noqa: B027
+        """End any call that `plan` began and `write` did not finish."""
+
     def prefers(self, checks: Sequence[Check], best: Sequence[Check]) -> bool:
         """Whether an attempt replaces the best. Among failures a tie does: mending one fault uncovers the next."""
         return score(checks) > score(best) or (score(checks) == score(best) and status_of(best) == "failing")

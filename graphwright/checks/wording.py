@@ -15,6 +15,7 @@ _PARAMETER = r"[a-z_]\w*(?:=[^,()\n]+)?"
 _SIGNATURE = re.compile(rf"(?a)(?<![\w.])([A-Za-z_]\w+)\(((?:{_PARAMETER}(?:, ?{_PARAMETER})*)?)\)")
 _MESSAGE = re.compile(r'(?:prints?|输出|"error":)(?: [\w ]{0,20}?:?)? ?(?:first )?"([^"\n]{3,80})"')
 _VARIABLE_PART = re.compile(r"\b[A-Z][A-Z_]*\b|<[^>]*>|\{[^}]*\}|[\d.]+")
+WITH_RESULT = " with a result"
 _RAISED_BY_PYTHON = {"KeyError", "IndexError", "TypeError", "ZeroDivisionError", "FileNotFoundError"}
 
 
@@ -36,10 +37,22 @@ def missing_details(requirement: str, files: Files) -> list[Finding]:
     ]
 
 
+def detail_in(finding: Finding) -> str:
+    """A finding's detail, as the requirement is likely to spell it."""
+    detail = finding["message"].removeprefix("the requirement states ").removesuffix(", and the code lacks it")
+    return detail.removeprefix("status ").removeprefix("exit ").removesuffix(WITH_RESULT).removesuffix(")")
+
+
 def _details(text: str) -> Iterator[tuple[str, str]]:
     """Each detail, and a pattern that any code with it would match."""
     for name in stated_signatures(text):
         yield f"{name}()", rf"\b(?:__)?{name}(?:__)?\b"
+    for name in re.findall(r"(?a)(?<![\w.])([a-z_]\w+)\([\w=, ]*\)[^().;。；\n]{0,80}?(?:\breturn|返回)", text):
+        if name in stated_signatures(text):  # any function by that name must give something back
+            yield (
+                f"{name}(){WITH_RESULT}",
+                rf"(?s)\A(?!.*def {name}\()|def {name}\((?:(?!\n {{0,4}}def ).)*?\b(?:return|yield) ",
+            )
     for error in set(re.findall(r"(?a)\b[A-Z]\w+Error\b", text)) - _RAISED_BY_PYTHON:
         yield error, error
     for flag in re.findall(r"(?a)(?<=[ \[`])--[a-z][\w-]+|(?<=\[)-[a-z]\b", text):
@@ -57,9 +70,11 @@ def _responses(text: str) -> Iterator[tuple[str, str]]:
         yield route, re.escape(route)
         if method != "GET":
             yield method, rf"(?i)\.{method}\(|[\"']{method}[\"']"
-    for status in re.findall(r"(?a)(?:status|returns|gives) (20[14]|40[0-9])\b", text):
+    for status in re.findall(r"(?a)(?:status|returns|gives|with|an?) (20[14]|40[0-9])\b", text):
         yield f"status {status}", status
-    for code in re.findall(r"(?:exits? with (?:exit )?(?:code|status)|exit code|退出码为?) ?([1-9])", text):
+    for key in re.findall(r'(?:returns?|answers?|responds? with|gives?)(?: the JSON)? \{"(\w+)":', text):
+        yield f'"{key}"', key
+    for code in re.findall(r"(?:exits?(?: with)?(?: exit)?(?: code| status)?|退出码为?) ?([1-9])", text):
         yield f"exit code {code}", rf"(?:[Ee]xit\(|return ){code}\b"
     for words, pattern in {"stderr": "stderr|err=True", "stdin|standard input": r"stdin|fileinput"}.items():
         if stated := re.search(words, text):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import aclosing
 from dataclasses import replace
 
 from graphwright.chains.generation import as_artifacts, checked_requirement
@@ -28,7 +29,8 @@ async def generate_files(services: Services, job: RunState) -> RunState:
         await in_thread(_survey, services, state, draft)
         writer = await services.writer(state)
         try:
-            await _generate(services, state, draft, writer)
+            async with aclosing(writer):
+                await _generate(services, state, draft, writer)
         except SharedBudgetError:
             raise
         except (UnusableReply, ModelError, ConflictError, RefusedError, LimitError) as error:
