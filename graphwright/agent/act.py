@@ -17,8 +17,8 @@ from graphwright.agent.verdict import combined
 from graphwright.concurrency import in_thread
 from graphwright.errors import LimitError
 from graphwright.files import digest
-from graphwright.files.paths import name_some
 from graphwright.nodes.base import emit
+from graphwright.phrases import name_some
 
 
 async def act(services: AgentServices, state: AgentState, turn: Turn) -> AgentState:

@@ -16,8 +16,8 @@ from graphwright.agent.unseen import why_unseen
 from graphwright.agent.verdict import verdict
 from graphwright.concurrency import in_thread
 from graphwright.errors import GraphwrightError
-from graphwright.files.paths import name_some
 from graphwright.nodes.approve import is_yes
+from graphwright.phrases import name_some
 
 
 async def review(services: AgentServices, state: AgentState, turn: Turn) -> AgentState:

@@ -16,7 +16,7 @@ from graphwright.checks.pytest_run import TestReport, run_pytest
 from graphwright.concurrency import in_thread
 from graphwright.errors import RefusedError, UsageError
 from graphwright.files import Folder, check_path
-from graphwright.files.paths import name_some
+from graphwright.phrases import name_some
 from graphwright.sandbox import Environment, build_environment, existing_environment
 from graphwright.tools import FileTools
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from graphwright.files import Draft, is_protected
-from graphwright.files.paths import name_some
+from graphwright.phrases import name_some
 
 _WORD = re.compile(r"[\w./-]+")
 

@@ -19,6 +19,7 @@ from graphwright.errors import GraphwrightError, UsageError
 from graphwright.files import Workspace, digest
 from graphwright.models import Gateway, SharedBudgetError, open_gateway
 from graphwright.models.budget import Budget
+from graphwright.phrases import counted
 from graphwright.state import DraftJob, RunState, Usage, add_usage, no_usage, tokens
 
 AsyncClient = Any  # Dask's annotations describe only the blocking client
@@ -166,7 +167,7 @@ async def cluster_drafter(
         raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from error
     try:
         workers = await _count_workers(client, address, notify)
-        notify(f"Running on {workers} Dask worker{'s' * (workers > 1)} at {address}.")
+        notify(f"Running on {counted(workers, 'Dask worker')} at {address}.")
         share = replace(recipe, max_in_flight=max(1, recipe.max_in_flight // workers))
         try:
             await client.register_plugin(BatchPlugin(share, model), name=plugin)

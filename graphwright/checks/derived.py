@@ -12,6 +12,7 @@ from graphwright.checks.source import Files
 from graphwright.checks.spec import Spec
 from graphwright.checks.tampering import is_source
 from graphwright.checks.user_tests import is_test_module
+from graphwright.phrases import fenced
 
 README = "README.md"
 README_MARK = "## Requirement\n\n> "
@@ -72,8 +73,7 @@ def _readme(files: Files, spec: Spec) -> str:
     install = [f"pip install -r {REQUIREMENTS}"] if dependencies(files, spec).install else []
     text = spec.requirement.strip()
     text = text if len(text) <= _QUOTED_CHARACTERS else f"{text[:_QUOTED_CHARACTERS]}…"
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    quoted = "\n".join(f"> {line}".rstrip() for line in [f"{fence}text", *text.splitlines(), fence])
+    quoted = "\n".join(f"> {line}".rstrip() for line in fenced(text).splitlines())
     sections = [f"# {title}", *(["## Run", _shell(*install, run_command(files, spec.requirement))] if entry else [])]
     if any(map(is_test_module, files)):
         sections += ["## Test", _shell("pip install pytest", f"{_import_path(files)}python -m pytest")]

@@ -18,7 +18,7 @@ from graphwright.cli import terminal
 from graphwright.cli.agent_view import View
 from graphwright.cli.terminal import say, show
 from graphwright.files import Workspace
-from graphwright.files.paths import name_some
+from graphwright.phrases import name_some
 
 _THREAD = "turn"
 _CONFIG: RunnableConfig = {"configurable": {"thread_id": _THREAD}}

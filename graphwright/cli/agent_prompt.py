@@ -12,7 +12,7 @@ from graphwright.cli.agent_conversation import Conversation
 from graphwright.cli.terminal import say
 from graphwright.errors import GraphwrightError
 from graphwright.files import redact
-from graphwright.files.paths import name_some
+from graphwright.phrases import name_some
 
 _HELP = "/undo takes back the last write, /clear forgets the conversation, Ctrl-C ends a turn, Ctrl-D or /exit leaves."
 _HISTORY = "prompts"

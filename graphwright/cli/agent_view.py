@@ -8,6 +8,7 @@ import typer
 
 from graphwright.agent.state import AgentOutput
 from graphwright.cli.terminal import printable, say, show
+from graphwright.phrases import counted, shortened
 from graphwright.state import usage_line
 
 _ARGUMENT_CHARACTERS = 60
@@ -40,9 +41,9 @@ class View:
             first, *rest = event["text"].splitlines() or [""]
             more = f" (+{len(rest)} lines)" if len(rest) > 1 else " (+1 line)" * len(rest)
             if event["ok"]:
-                _line(f"  {_cut(first, _RESULT_CHARACTERS)}{more}", dim=True)
+                _line(f"  {shortened(first, _RESULT_CHARACTERS)}{more}", dim=True)
             else:
-                _line(f"  {_cut(first, 3 * _RESULT_CHARACTERS)}{more}", fg="yellow")
+                _line(f"  {shortened(first, 3 * _RESULT_CHARACTERS)}{more}", fg="yellow")
         elif event["type"] == "notice":
             say(event["message"])
 
@@ -56,7 +57,7 @@ class View:
         already_shown = self._live and sys.stdout.isatty() and self._text.strip()
         if text := result["report"] if already_shown else result["final_answer"]:
             show(text)
-        steps = f"{result['steps']} step{'s' * (result['steps'] != 1)}"
+        steps = counted(result["steps"], "step")
         status = result["status"] if result["written_files"] or result["errors"] else "no change"
         _line(f"{status}: {steps}, {usage_line(result['usage'])}, {result['seconds']:.1f} s", dim=True)
 
@@ -66,8 +67,4 @@ def _line(text: str, **style: Any) -> None:
 
 
 def _short(value: object) -> str:
-    return _cut(json.dumps(value, ensure_ascii=False, default=str), _ARGUMENT_CHARACTERS)
-
-
-def _cut(text: str, characters: int) -> str:
-    return text if len(text) <= characters else f"{text[: characters - 3]}..."
+    return shortened(json.dumps(value, ensure_ascii=False, default=str), _ARGUMENT_CHARACTERS)

@@ -13,6 +13,7 @@ from graphwright.cli import terminal
 from graphwright.cli.options import DebugOption, JsonOption, WorkspaceOption, home
 from graphwright.cli.terminal import say, show, show_diff
 from graphwright.errors import ConflictError, UsageError
+from graphwright.phrases import counted, name_some, shortened
 
 if TYPE_CHECKING:
     from graphwright.files import RunRecord, Workspace
@@ -40,7 +41,7 @@ def log(
     if as_json:
         show(json.dumps({"version": 1, "workspace": str(place.root), "runs": [asdict(record) for record in listed]}))
         return
-    say(f"{len(listed)} of {_count(len(records), 'run')} in {place.target(project)}")
+    say(f"{len(listed)} of {counted(len(records), 'run')} in {place.target(project)}")
     for record in listed:
         show(_line(record))
 
@@ -55,7 +56,6 @@ def apply(
 ) -> None:
     """Write a kept draft; by default the latest."""
     from graphwright.files import ApprovalError
-    from graphwright.files.paths import name_some
 
     place, project = _find_history(workspace, home(context), run)
     record = place.next_to_apply(project) if run is None else place.record(run)
@@ -122,10 +122,6 @@ def _history_of(folder: Path) -> "tuple[Workspace, str | None] | None":
     return None
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
 def _files(record: "RunRecord") -> str:
     parts = ["undone"] * record.undone
     parts += [f"{len(record.written)} written"] * bool(record.written)
@@ -135,8 +131,7 @@ def _files(record: "RunRecord") -> str:
 
 def _line(record: "RunRecord") -> str:
     summary = " ".join(f"{record.project}{': ' * bool(record.project)}{record.summary}".split())
-    summary = summary if len(summary) <= 70 else f"{summary[:67]}..."
-    return f"{record.id}  {record.command:<5}  {record.status:<10}  {_files(record):<14}  {summary}"
+    return f"{record.id}  {record.command:<5}  {record.status:<10}  {_files(record):<14}  {shortened(summary, 70)}"
 
 
 def _show_run(place: "Workspace", record: "RunRecord", as_json: bool) -> None:
@@ -156,4 +151,4 @@ def _show_run(place: "Workspace", record: "RunRecord", as_json: bool) -> None:
 def _report(verb: str, place: "Workspace", record: "RunRecord", paths: list[str]) -> None:
     for path in paths:
         show(path)
-    say(f"{verb} run {record.id}: {_count(len(paths), 'path')} changed in {place.root}")
+    say(f"{verb} run {record.id}: {counted(len(paths), 'path')} changed in {place.root}")

@@ -11,6 +11,7 @@ from graphwright.cli.history import UnusedModel
 from graphwright.cli.options import DebugOption, JsonOption, WorkspaceOption
 from graphwright.cli.terminal import say, show, show_diff
 from graphwright.errors import UsageError
+from graphwright.phrases import counted
 
 
 def memory(
@@ -43,7 +44,7 @@ def memory(
     if as_json:
         show(json.dumps({"version": VERSION, "fixes": [asdict(fix) for fix in fixes]}))
         return
-    say(f"{len(fixes)} remembered fix{'es' * (len(fixes) != 1)} in {place.root}")
+    say(f"{counted(len(fixes), 'remembered fix', 'es')} in {place.root}")
     for fix in fixes:
         show(f"{fix.id}  {fix.time}  {' '.join(fix.symptom.split())[:120]}")
         if diff:

@@ -14,8 +14,8 @@ from langgraph.types import Command
 
 from graphwright.cli import terminal
 from graphwright.events import ApprovalRequest, Event
-from graphwright.files.paths import name_some
 from graphwright.models import Gateway
+from graphwright.phrases import counted, name_some
 from graphwright.state import Job, ToolState
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def _ask(request: ApprovalRequest, state: ToolState) -> bool:
     changed = [patch for patch in patches if "\nnew file mode" not in patch]
     terminal.show_diff("".join(changed), err=True)
     added = len(patches) - len(changed)
-    others = f" and adds {added} file{'s' * (added > 1)}" if added else ""
+    others = f" and adds {counted(added, 'file')}" if added else ""
     terminal.say(f"\nThe draft is {state['status']}. It changes {name_some(request['paths'])}{others}.")
     return terminal.approve("")
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from graphwright import limits
 from graphwright.errors import LimitError, RefusedError
-from graphwright.files.paths import check_path, find_clashes, join, name_some
+from graphwright.files.paths import check_path, find_clashes, join
 from graphwright.files.text import is_text
+from graphwright.phrases import name_some
 
 FOLDER = "folder"  # stands where a file would have its digest
 RUN_BYTES = 200_000_000  # changes are held in memory

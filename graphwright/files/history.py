@@ -15,9 +15,10 @@ from graphwright.errors import ConflictError, RefusedError
 from graphwright.files.change import RUN_BYTES, Change
 from graphwright.files.diff import FileDiff, shown_content
 from graphwright.files.folder import Folder
-from graphwright.files.paths import HISTORY, name_some
+from graphwright.files.paths import HISTORY
 from graphwright.files.records import CONTENTS, RUN_ID, RUNS, DamagedError, Plan, Step, load
 from graphwright.files.transaction import Restore, backup
+from graphwright.phrases import name_some
 
 START, END = "run.json", "end.json"
 _ENTRY = re.compile(r"([0-9]{1,9})\.(write|keep|apply|undo)")

@@ -123,9 +123,3 @@ def find_clashes(files: Iterable[str], folders: Iterable[str] = ()) -> dict[str,
             elif step_is_file:
                 clashes.setdefault(path, f"{step} is given twice")
     return clashes
-
-
-def name_some(paths: Iterable[str], most: int = 10) -> str:
-    """Paths for a one-line message."""
-    names = list(paths)
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

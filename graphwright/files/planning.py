@@ -7,8 +7,9 @@ from collections.abc import Collection, Sequence
 from graphwright.errors import ConflictError, UnsafePathError
 from graphwright.files.change import FOLDER, Change
 from graphwright.files.folder import Folder
-from graphwright.files.paths import folded, is_within, join, name_some, parents
+from graphwright.files.paths import folded, is_within, join, parents
 from graphwright.files.records import Step
+from graphwright.phrases import name_some
 
 
 class ChangedError(ConflictError):

@@ -13,8 +13,8 @@ from pathlib import Path
 from graphwright.checks.command import run_check_command
 from graphwright.checks.pytest_run import Call, TestReport, TestResult, run_pytest
 from graphwright.errors import GraphwrightError, UsageError
-from graphwright.files.paths import name_some
 from graphwright.fix.project import Project
+from graphwright.phrases import name_some
 from graphwright.sandbox import Environment, Sandbox, clip
 
 WHOLE_RUN = "the test run"  # stands in for a test when the run as a whole breaks

@@ -4,6 +4,7 @@ import re
 
 from graphwright.files import redact
 from graphwright.fix.state import FixResult, FixStatus
+from graphwright.phrases import counted, fenced
 from graphwright.sandbox import clip
 from graphwright.state import usage_line
 
@@ -42,9 +43,8 @@ def markdown(result: FixResult) -> str:
 
 
 def cost(result: FixResult) -> str:
-    attempts = len(result["attempts"])
     return (
-        f"{attempts} attempt{'s' * (attempts != 1)}, {usage_line(result['usage'])}, "
+        f"{counted(len(result['attempts']), 'attempt')}, {usage_line(result['usage'])}, "
         f"{result['seconds']:.1f} s ({result['test_seconds']:.1f} s in tests)"
     )
 
@@ -55,7 +55,5 @@ def _listed(tests: list[str]) -> str:
 
 
 def _block(text: str, characters: int, language: str = "text") -> str:
-    """A fence longer than any run of backticks inside it cannot be closed from within."""
     text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]", "", clip(text, characters)).rstrip("\n")
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"
+    return fenced(text, language)

@@ -6,6 +6,7 @@ from graphwright.checks import verdict
 from graphwright.concurrency import in_thread
 from graphwright.nodes.resuming import forget_replies
 from graphwright.nodes.services import Services
+from graphwright.phrases import counted
 from graphwright.state import RunState
 
 
@@ -37,7 +38,7 @@ def _evidence(state: RunState) -> str:
 
 def _whereabouts(state: RunState) -> str:
     if written := state["written_files"]:
-        return f"Wrote {len(written)} file{'s' * (len(written) > 1)} to {state['folder']}."
+        return f"Wrote {counted(len(written), 'file')} to {state['folder']}."
     if state["kept"]:
         return f"Nothing was written. The draft is kept for `graphwright apply {state['run_id']}`."
     return "Nothing was written." if state["status"] == "aborted" else f"{state['folder']} already holds these files."

@@ -15,11 +15,11 @@ from graphwright.checks.user_tests import is_test_module, load_tests
 from graphwright.concurrency import in_thread
 from graphwright.errors import ConflictError, LimitError, ModelError, RefusedError, UsageError
 from graphwright.files import Draft, decode_text, safe_path
-from graphwright.files.paths import name_some
 from graphwright.models import SharedBudgetError
 from graphwright.nodes.resuming import journal_folder, thread_id
 from graphwright.nodes.services import Services
 from graphwright.nodes.staging import keep_draft
+from graphwright.phrases import name_some
 from graphwright.state import RunState, no_usage
 
 

@@ -6,10 +6,10 @@ from graphwright.concurrency import in_thread
 from graphwright.errors import ConflictError, GraphwrightError
 from graphwright.events import FileEvent
 from graphwright.files import ApprovalError
-from graphwright.files.paths import name_some
 from graphwright.nodes.base import emit
 from graphwright.nodes.services import Services
 from graphwright.nodes.staging import keep_draft, stage
+from graphwright.phrases import name_some
 from graphwright.state import RunState, Status
 
 
