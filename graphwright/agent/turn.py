@@ -67,8 +67,7 @@ class Turn:
             if change.content is not None and change.folder:
                 folder.make_folder(change.path)
             elif change.content is not None:
-                status = folder.status(change.path)
-                folder.write(change.path, change.content, change.mode or (status.st_mode & 0o777 if status else None))
+                folder.write(change.path, change.content, change.mode or folder.mode(change.path))
 
 
 @asynccontextmanager

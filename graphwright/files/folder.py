@@ -75,6 +75,11 @@ class Folder:
         except (FileNotFoundError, NotADirectoryError):
             return None
 
+    def mode(self, path: str) -> int | None:
+        """The permissions that a rewrite of a file should keep; None if there is no such file."""
+        status = self.status(path)
+        return status.st_mode & 0o777 if status else None
+
     def is_folder(self, path: str) -> bool:
         status = self.status(path)
         return status is not None and stat.S_ISDIR(status.st_mode)

@@ -54,8 +54,7 @@ class Project:
             with Folder(self.target, hard_links=True).open(path) as source, self.folder.create(path) as copy:
                 shutil.copyfileobj(source, copy)
         for path, text in patched.items():
-            status = self.folder.status(path)
-            self.folder.write(path, text.encode(), status.st_mode & 0o777 if status else None)
+            self.folder.write(path, text.encode(), self.folder.mode(path))
 
     def diff(self, patched: Patch, since: Patch | None = None, prefix: str = "") -> str:
         def file_diff(path: str) -> FileDiff:

@@ -22,8 +22,7 @@ class FileTools(GuardedTools):
             self.run.log(tool, path, outcome, detail)
 
     def _write(self, path: str, content: bytes, old: bytes | None) -> None:
-        status = self._folder.status(path)
-        self._folder.write(path, content, status.st_mode & 0o777 if status else None)
+        self._folder.write(path, content, self._folder.mode(path))
 
     def _make_folder(self, path: str) -> None:
         self._folder.make_folder(path)
