@@ -10,7 +10,7 @@ import typer
 from graphwright import limits
 from graphwright.cli.options import DebugOption, JsonOption, ModelOption, SandboxOption, WorkspaceOption
 from graphwright.cli.startup import chosen_model, importing
-from graphwright.cli.terminal import say, show, show_diff
+from graphwright.cli.terminal import say, show, show_diff, show_patch
 from graphwright.errors import UsageError
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def fix(
     if as_json:
         show(json.dumps(result))
     else:
-        _print_patch(result["patch"])
+        show_patch(result["patch"])
     if summary:
         summary.write_text(markdown(result), encoding="utf-8")
     if not result["patch"]:
@@ -98,15 +98,6 @@ async def _follow(graph: Any, job: "FixJob") -> "FixResult":
             first_line = item["summary"].partition("\n")[0]
             say(f"{item['name']}: {first_line or item['outcome']}")
     return result
-
-
-def _print_patch(patch: str) -> None:
-    if sys.stdout.isatty():
-        show_diff(patch)
-    else:  # a program is reading, and needs every byte as it is
-        sys.stdout.flush()
-        sys.stdout.buffer.write(patch.encode())
-        sys.stdout.buffer.flush()
 
 
 def _say_what_was_tried(result: "FixResult") -> None:

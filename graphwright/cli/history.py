@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from graphwright.cli import terminal
-from graphwright.cli.options import DebugOption, JsonOption, WorkspaceOption, home
-from graphwright.cli.terminal import say, show, show_diff
+from graphwright.cli.options import DebugOption, JsonOption, UnusedModel, WorkspaceOption, home
+from graphwright.cli.terminal import say, show, show_patch
 from graphwright.errors import ConflictError, UsageError
 from graphwright.phrases import counted, name_some, shortened
 
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
     from graphwright.files import RunRecord, Workspace
 
 RunArgument = Annotated[str | None, typer.Argument(metavar="RUN", help="A run's id, or its start or end.")]
-UnusedModel = Annotated[str | None, typer.Option("--model", hidden=True)]
 
 
 def log(
@@ -142,10 +140,7 @@ def _show_run(place: "Workspace", record: "RunRecord", as_json: bool) -> None:
     say(_line(record))
     for note in filter(None, [record.detail, record.kept_reason and f"Kept: {record.kept_reason}"]):
         say(note)
-    if sys.stdout.isatty():
-        show_diff(diff)
-    else:
-        typer.echo(diff.encode(), nl=False)  # byte for byte, for `git apply`
+    show_patch(diff)
 
 
 def _report(verb: str, place: "Workspace", record: "RunRecord", paths: list[str]) -> None:

@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from graphwright.cli.history import UnusedModel
-from graphwright.cli.options import DebugOption, JsonOption, WorkspaceOption
+from graphwright.cli.options import DebugOption, JsonOption, UnusedModel, WorkspaceOption
 from graphwright.cli.terminal import say, show, show_diff
 from graphwright.errors import UsageError
 from graphwright.phrases import counted

@@ -12,6 +12,7 @@ ModelOption = Annotated[
     str | None,
     typer.Option("--model", metavar="NAME", help='A model\'s name, "embedded", or the path of a .gguf file.'),
 ]
+UnusedModel = Annotated[str | None, typer.Option("--model", hidden=True)]  # every command takes it
 SandboxOption = Annotated[
     Literal["auto", "bubblewrap", "nono", "none"],
     typer.Option("--sandbox", help='How generated code is isolated. "none" runs it with your own rights.'),

@@ -30,6 +30,14 @@ def show_diff(diff: str, *, err: bool = False) -> None:
         typer.secho(line, fg=_DIFF_COLOURS.get(line[:1]), bold=line.startswith(("+++", "---")), err=err)
 
 
+def show_patch(patch: str) -> None:
+    """Print a patch as a result: for a person at a terminal, else byte for byte, for `git apply`."""
+    if sys.stdout.isatty():
+        show_diff(patch)
+    else:
+        typer.echo(patch.encode(), nl=False)
+
+
 def is_interactive() -> bool:
     """Whether a person is there to answer."""
     return sys.stdin.isatty() and sys.stderr.isatty()
