@@ -10,8 +10,7 @@ from graphwright.agent.state import AgentState
 from graphwright.agent.turn import break_off_idle
 from graphwright.concurrency import in_thread
 from graphwright.errors import LimitError, UsageError
-from graphwright.events import NoticeEvent
-from graphwright.nodes.base import emit
+from graphwright.nodes.base import notice
 from graphwright.state import no_usage
 
 
@@ -32,7 +31,7 @@ async def begin(services: AgentServices, state: AgentState) -> AgentState:
     await services.gateway.profile()  # starting the embedded model is no part of the turn's time
     with suppress(IndexError):
         while True:
-            emit(NoticeEvent(type="notice", message=services.notices.popleft()))
+            notice(services.notices.popleft())
     await in_thread(break_off_idle)
     run = await in_thread(services.workspace.begin, "agent", task)
     return {

@@ -20,10 +20,11 @@ from graphwright.events import FileEvent
 from graphwright.files import Change, Workspace, redact
 from graphwright.fix.memory import Memory
 from graphwright.fix.project import Project
-from graphwright.fix.search import FixServices, Search, make_runner, notice
+from graphwright.fix.search import Search
+from graphwright.fix.services import FixServices, make_runner
 from graphwright.fix.state import FixJob, FixResult, FixState
 from graphwright.models import Gateway, open_gateway
-from graphwright.nodes.base import default_input, emit, node
+from graphwright.nodes.base import default_input, emit, node, notice
 from graphwright.sandbox import choose_sandbox, clip
 
 LOG_CHARACTERS = 20_000

@@ -1,62 +1,35 @@
 """The search for a patch, from the first run of the tests to the last attempt. It writes only to a draft."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from graphwright import limits
 from graphwright.checks.pytest_run import TestReport, TestResult
 from graphwright.concurrency import in_thread
 from graphwright.errors import ModelError, RefusedError, UsageError
-from graphwright.events import CheckEvent, NoticeEvent
-from graphwright.files import Run, Workspace, redact
+from graphwright.events import CheckEvent
+from graphwright.files import Run, redact
 from graphwright.fix import interpreter
 from graphwright.fix.baseline import Baseline, take_baseline
 from graphwright.fix.guard import Guard
 from graphwright.fix.locate import locate
 from graphwright.fix.memory import Memory, RememberedFix
-from graphwright.fix.project import Patch, Project
+from graphwright.fix.project import Patch
 from graphwright.fix.proposals import Case, Proposer
 from graphwright.fix.reproduce import NotReproduced, Reproducer, is_about
 from graphwright.fix.runner import Runner, failures, has_hung, name_tests, passes
 from graphwright.fix.sampling import Sampler
+from graphwright.fix.services import FixServices
 from graphwright.fix.state import Attempt, FixState, FixStatus
 from graphwright.fix.trial import Reach, Trial, Verdict
-from graphwright.models import ContextError, Gateway
-from graphwright.nodes.base import emit
-from graphwright.sandbox import Sandbox, clip
+from graphwright.models import ContextError
+from graphwright.nodes.base import emit, notice
+from graphwright.sandbox import clip
 from graphwright.state import FileArtifact
 
 FAILED_ATTEMPTS = 3
 MOST_ATTEMPTS = 12  # one that fixes some of the tests is no failure
-
-
-@dataclass(frozen=True)
-class FixServices:
-    gateway: Gateway
-    workspace: Workspace
-    sandbox: Sandbox
-    apply: bool
-    python: str | Path | None
-    check: str | None
-    only: Sequence[str]
-    timeout: float
-
-
-async def make_runner(services: FixServices, project: Project) -> Runner:
-    python = interpreter.own_python(project.target, services.python)
-    environment = None
-    if python or not services.check or re.search(r"\b(python3?|pytest)\b", services.check):
-        notice(f"using {python or 'an environment built from the requirements, as the project has none'}")
-        environment = await interpreter.environment_for(project, python)
-    paths = await in_thread(interpreter.import_paths, project, environment)
-    return Runner(project, services.sandbox, environment, paths, services.check, services.timeout)
-
-
-def notice(message: str) -> None:
-    emit(NoticeEvent(type="notice", message=message))
 
 
 class Search:

@@ -10,6 +10,7 @@ from langgraph.constants import START
 from langgraph.pregel import Pregel
 
 from graphwright.concurrency import run_sync
+from graphwright.events import NoticeEvent
 
 State = TypeVar("State")
 Update = TypeVar("Update")
@@ -37,3 +38,7 @@ def emit(event: object) -> None:
     """Send an event to the caller's `custom` stream. Outside a graph run, nobody listens."""
     with suppress(RuntimeError, KeyError):
         get_stream_writer()(event)
+
+
+def notice(message: str) -> None:
+    emit(NoticeEvent(type="notice", message=message))

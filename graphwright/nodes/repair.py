@@ -8,9 +8,8 @@ from graphwright.checks.source import Files
 from graphwright.checks.tampering import tampering
 from graphwright.concurrency import in_thread
 from graphwright.errors import LimitError, ModelError
-from graphwright.events import NoticeEvent
 from graphwright.models import SharedBudgetError
-from graphwright.nodes.base import emit
+from graphwright.nodes.base import notice
 from graphwright.nodes.services import Services
 from graphwright.state import RunState
 
@@ -20,7 +19,7 @@ async def repair(services: Services, state: RunState) -> RunState:
     failure = Failure(state["plan"], files, verdict.to_repair(state["checks"]), state["attempts"] + 1, state["setback"])
     update = RunState(attempts=failure.attempt)
     failed = ", ".join(check["name"] for check in failure.checks)
-    emit(NoticeEvent(type="notice", message=f"Repair {failure.attempt}, for: {failed}"))
+    notice(f"Repair {failure.attempt}, for: {failed}")
     async with services.keeping_work(state):
         writer = await services.writer(state)
         try:
