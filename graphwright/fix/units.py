@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from graphwright.checks.source import first_line
+
 WINDOW_LINES = 40
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -60,7 +62,7 @@ def split_units(path: str, text: str) -> list[Unit]:
     units: list[Unit] = []
     position = 1
     for name, function in _functions(tree, "") if tree else ():
-        start = min(part.lineno for part in (function, *function.decorator_list))
+        start = first_line(function)
         end = function.end_lineno or start
         units += _windows(path, lines, position, start - 1)
         units.append(Unit(path, name, start, end, "".join(lines[start - 1 : end]), _body_line(function) - start))
@@ -82,7 +84,7 @@ def _body_line(function: Function) -> int:
     first = function.body[0]
     if ast.get_docstring(function) is not None:
         return (first.end_lineno or first.lineno) + 1
-    return min(part.lineno for part in (first, *getattr(first, "decorator_list", ())))
+    return first_line(first)
 
 
 def _windows(path: str, lines: list[str], first: int, last: int) -> Iterator[Unit]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from graphwright.chains.generation import as_files
 from graphwright.files import Change, Workspace
 from graphwright.state import RunState
 from graphwright.tools import FileTools
@@ -9,7 +10,7 @@ from graphwright.tools import FileTools
 
 def stage(workspace: Workspace, state: RunState, *, logged: bool = False) -> tuple[list[Change], list[str]]:
     """The changes that the best attempt makes, and which of the files concerned are our own unedited output."""
-    files = {file["path"]: file["content"] for file in state["files_to_write"]}
+    files = as_files(state["files_to_write"])
     earlier = state.get("replaces") or {}
     run = workspace.run(state["run_id"], state.get("project"))
     with workspace.draft(run.project, only=[*files, *earlier]) as draft:
