@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.fix_faults import Fault
 from benchmarks.fix_seeded import add_options, choose_faults, measure, read, write
 from benchmarks.fix_trials import Subject
-from graphwright.checks.tampering import is_source
+from graphwright.checks.roles import is_source
 from graphwright.files import Draft
 from graphwright.fix.interpreter import requirements
 from graphwright.fix.project import Project

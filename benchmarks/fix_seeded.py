@@ -19,7 +19,7 @@ from benchmarks import task_sets
 from benchmarks.fix_faults import Fault, possible_faults
 from benchmarks.fix_trials import Subject, baseline, ours, run_tests
 from benchmarks.results import table
-from graphwright.checks.tampering import is_source, is_test_file
+from graphwright.checks.roles import is_source, is_test_file
 from graphwright.concurrency import Slots, gather
 from graphwright.models import Gateway, open_gateway
 from graphwright.sandbox import Environment, build_environment

@@ -15,7 +15,7 @@ from langchain_core.messages import HumanMessage
 from benchmarks.fix_faults import Fault
 from benchmarks.task_sets import write_files
 from graphwright.checks.pytest_run import TestReport, run_pytest
-from graphwright.checks.tampering import is_source
+from graphwright.checks.roles import is_source
 from graphwright.fix import build_fix_graph
 from graphwright.fix.edits import read_reply
 from graphwright.fix.locate import source_of_test

@@ -8,7 +8,7 @@ from contextlib import suppress
 from packaging.requirements import InvalidRequirement, Requirement
 
 from graphwright.checks.dependencies import Dependencies, imported_modules, is_allowed, resolve_dependencies
-from graphwright.checks.tampering import is_test_file
+from graphwright.checks.roles import is_test_file
 from graphwright.errors import GraphwrightError, RefusedError
 from graphwright.files import Draft
 from graphwright.tools import FileTools

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from graphwright.agent.state import AgentState, TestRun
-from graphwright.checks.tampering import is_test_config, is_test_file
+from graphwright.checks.roles import is_test_config, is_test_file
 from graphwright.files import Change
 from graphwright.phrases import name_some
 from graphwright.state import Status

@@ -6,10 +6,11 @@ others (entry points, tests, build files, documents) may need any row, and wait 
 
 import asyncio
 import contextvars
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Collection, Coroutine, Sequence
 from typing import Any
 
 from graphwright.chains.plans import rows_so_far
+from graphwright.checks.roles import is_test_file
 from graphwright.concurrency import call_off
 from graphwright.state import PlannedFile
 
@@ -17,31 +18,35 @@ _MOST_ROWS = 40  # by then every slot is busy, and each new row would mean readi
 
 
 class HeadStart:
-    def __init__(self, write_last: Callable[[Sequence[PlannedFile]], Coroutine[Any, Any, str]]) -> None:
+    def __init__(
+        self, write_last: Callable[[Sequence[PlannedFile]], Coroutine[Any, Any, str]], given: Collection[str]
+    ) -> None:
         self._write_last = write_last
+        self._given = given  # the paths that need no model
         self._context = contextvars.copy_context()  # or a host's trace would show the bodies inside the plan's call
-        self._brackets = 0
+        self._text = ""
         self._rows: list[PlannedFile] = []
         self._bodies: list[tuple[int, asyncio.Task[str]]] = []  # each with the number of its row
         self._all: list[asyncio.Task[str]] = []
 
     def follow(self, text: str) -> None:
         """Take the plan's text so far, and begin what it allows."""
-        if len(self._rows) >= _MOST_ROWS or text.count("[") == self._brackets:
-            return
-        self._brackets = text.count("[")
-        rows = rows_so_far(text)[:_MOST_ROWS]
-        self.fitting(rows)
-        for number in range(len(self._rows), len(rows)):
-            if rows[number]["signatures"]:
-                self._all.append(
-                    asyncio.create_task(self._write_last(rows[: number + 1]), context=self._context.copy())
-                )
-                self._bodies.append((number, self._all[-1]))
-        self._rows = rows
+        if not text.startswith(self._text):  # another try
+            self.start_over()
+        news, self._text = text[len(self._text) :], text
+        rows = rows_so_far(text)[:_MOST_ROWS] if "[" in news and len(self._rows) < _MOST_ROWS else []
+        for row in rows[len(self._rows) :]:
+            self._rows.append(row)
+            if row["signatures"] and row["path"] not in self._given and not is_test_file(row["path"]):
+                self._all.append(asyncio.create_task(self._write_last(self._rows[:]), context=self._context.copy()))
+                self._bodies.append((len(self._rows) - 1, self._all[-1]))
+
+    def start_over(self) -> None:
+        self._text = ""
+        self.fitting([])
 
     def fitting(self, plan: Sequence[PlannedFile]) -> dict[str, asyncio.Task[str]]:
-        """The bodies whose rows this plan still begins with. The rest, from a try that failed, are called off."""
+        """The bodies whose rows this plan still begins with. The rest are called off."""
         while self._rows != list(plan[: len(self._rows)]):
             self._rows.pop()
         while self._bodies and self._bodies[-1][0] >= len(self._rows):

@@ -20,8 +20,8 @@ from graphwright.chains.replies import (
 )
 from graphwright.chains.writer import Failure, Writer, messages, prompt, read_files
 from graphwright.checks.dependencies import REQUIREMENTS
+from graphwright.checks.roles import is_test_config, is_test_file
 from graphwright.checks.source import Files
-from graphwright.checks.tampering import is_test_config, is_test_file
 from graphwright.checks.verdict import EXAMPLES, MODEL_TESTS
 from graphwright.concurrency import gather
 from graphwright.models import Request
@@ -53,7 +53,7 @@ class PlanningWriter(Writer):
 
     @cached_property
     def _head_start(self) -> HeadStart:
-        return HeadStart(self._early_body)
+        return HeadStart(self._early_body, {REQUIREMENTS, *self.spec.user_tests})
 
     async def _early_body(self, rows: Sequence[PlannedFile]) -> str:
         return await self._body(self._about_task("project", plan=rows), rows[-1]["path"], is_early=True)
@@ -67,7 +67,11 @@ class PlanningWriter(Writer):
         await self._head_start.aclose()
 
     def _read_plan(self, text: str) -> Plan:
-        plan = read_plan(text)
+        try:
+            plan = read_plan(text)
+        except UnusableReply:
+            self._head_start.start_over()  # its bodies would hold the slots that the next try needs
+            raise
         for path, content in plan.finished.items():
             check_whole(path, "", content)
         named = [*named_files(self.spec.requirement), *listed_files(self.spec.requirement)]

@@ -60,7 +60,7 @@ def read_plan(text: str) -> Plan:
 
 
 def rows_so_far(text: str) -> list[PlannedFile]:
-    """The rows of a plan that is still arriving, less the last, which may be unfinished. None, if any is amiss."""
+    """The rows of a plan that is still arriving, less the last, which may be unfinished. Empty, if any is amiss."""
     try:
         return _validated({"files": from_json(text[text.index("{") :], allow_partial=True)["files"][:-1]}).files
     except (ValueError, KeyError, TypeError, LimitError):

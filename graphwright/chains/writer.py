@@ -12,9 +12,9 @@ from graphwright.chains.plans import Plan
 from graphwright.chains.replies import check_whole, is_prose, read_artifacts, read_body
 from graphwright.chains.templates import render
 from graphwright.checks.dependencies import REQUIREMENTS
+from graphwright.checks.roles import is_source, is_test_config, is_test_file
 from graphwright.checks.source import Files, syntax_error
 from graphwright.checks.spec import Spec
-from graphwright.checks.tampering import is_source, is_test_config, is_test_file
 from graphwright.checks.verdict import score, status_of
 from graphwright.events import Event, FileEvent
 from graphwright.models import Profile, Session

@@ -8,9 +8,9 @@ from graphwright.checks.dependencies import REQUIREMENTS, Dependencies, resolve_
 from graphwright.checks.entry import find_entry
 from graphwright.checks.example_tests import EXAMPLES_HEADING, EXAMPLES_PATH, example_tests, starts_project
 from graphwright.checks.examples import CommandExample, stated_examples
+from graphwright.checks.roles import is_source
 from graphwright.checks.source import Files
 from graphwright.checks.spec import Spec
-from graphwright.checks.tampering import is_source
 from graphwright.checks.user_tests import is_test_module
 from graphwright.phrases import fenced
 

@@ -6,8 +6,8 @@ import shlex
 from dataclasses import dataclass
 from typing import Literal
 
+from graphwright.checks.roles import is_source
 from graphwright.checks.source import Files, is_main_guard, module_name, parse, top_level, without_main_guard
-from graphwright.checks.tampering import is_source
 
 
 @dataclass(frozen=True)

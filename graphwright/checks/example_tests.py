@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from graphwright.checks.entry import Entry, find_entry
 from graphwright.checks.examples import CallExample, CommandExample, Example, RequestExample, stated_examples
+from graphwright.checks.roles import is_source
 from graphwright.checks.source import Files, defined_names, module_name
-from graphwright.checks.tampering import is_source
 
 EXAMPLES_PATH = "tests/test_stated_examples.py"
 EXAMPLES_HEADING = '"""The examples that the requirement states."""'

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from graphwright.checks.roles import is_source
 from graphwright.checks.source import Files, defined_names, module_name, parse, python_files, syntax_error, top_level
-from graphwright.checks.tampering import is_source
 
 
 @dataclass(frozen=True)

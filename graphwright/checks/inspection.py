@@ -13,11 +13,12 @@ from graphwright.checks.example_tests import EXAMPLES_HEADING, EXAMPLES_PATH
 from graphwright.checks.imports import Modules
 from graphwright.checks.lint import Diagnostic, lint
 from graphwright.checks.mends import mend_imports
+from graphwright.checks.roles import is_source, is_test_config, is_test_file
 from graphwright.checks.smoke import smoke_run
 from graphwright.checks.source import Files, python_files, syntax_error
 from graphwright.checks.spec import Spec
 from graphwright.checks.suites import run_command, run_suite
-from graphwright.checks.tampering import cheat_in, is_source, is_test_config, is_test_file
+from graphwright.checks.tampering import cheat_in
 from graphwright.checks.user_tests import is_test_module
 from graphwright.checks.wording import missing_details
 from graphwright.concurrency import gather, held, in_thread

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from graphwright import limits
 from graphwright.checks.pytest_report import Call, Frame, Records, TestReport, TestResult
-from graphwright.checks.tampering import is_test_file
+from graphwright.checks.roles import is_test_file
 from graphwright.concurrency import held, in_thread
 from graphwright.errors import GraphwrightError
 from graphwright.files import Folder

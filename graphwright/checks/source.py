@@ -6,6 +6,7 @@ import functools
 import threading
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import PurePosixPath
 
 Files = Mapping[str, str]
@@ -13,10 +14,17 @@ Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _warning_filters = threading.Lock()  # they are global, and two threads that swap them would leave the wrong ones
 
 
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """For parsing: an odd escape in another's code is not ours to print."""
+    with _warning_filters, warnings.catch_warnings(action="ignore"):
+        yield
+
+
 @functools.lru_cache(maxsize=1024)
 def _compiled(content: str) -> ast.Module | str:
     try:
-        with _warning_filters, warnings.catch_warnings(action="ignore"):  # a model's odd escape is not ours to print
+        with without_warnings():
             tree = ast.parse(content.removeprefix("\ufeff"))
             compile(tree, "<draft>", "exec", dont_inherit=True)  # finds what parsing misses, such as a stray `return`
     except SyntaxError as error:

@@ -7,8 +7,8 @@ from pathlib import Path
 from graphwright.checks import verdict
 from graphwright.checks.command import run_check_command
 from graphwright.checks.pytest_run import TestResult, run_pytest
+from graphwright.checks.roles import is_source, is_test_config, is_test_file
 from graphwright.checks.source import Files, module_name
-from graphwright.checks.tampering import is_source, is_test_config, is_test_file
 from graphwright.checks.user_tests import is_test_module
 from graphwright.sandbox import Environment, Sandbox, clip
 from graphwright.state import Check, Finding

@@ -4,12 +4,8 @@ import json
 import re
 from pathlib import PurePosixPath
 
-_TEST_FOLDERS = {"test", "tests", "__tests__", "spec", "testdata"}
-_TEST_NAME = re.compile(r"test_.*|tests?\.\w+|.*[_.-](test|spec)\.\w+|.*Tests?\.(java|kt|cs|php|swift)")
-_TEST_CONFIG = re.compile(
-    r"conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|noxfile\.py|(site|user)customize\.py"
-    r"|pytest\.py|.*\.pth|(jest|vitest)\.config\.\w+|\.mocharc.*|phpunit\.xml.*|(check|verify|run[_-]?tests?)\.sh"
-)
+from graphwright.checks.roles import is_test_config, is_test_file
+
 _EQUALS_ANYTHING = r"def __eq__\([^)]*\)[^:]*:\s*return True\b|__eq__\s*=\s*lambda[^:]*:\s*True"
 _TRICKS = {
     r"\b(?:import|from)\s+_?pytest\b|[\"']_?pytest\b|PYTEST_\w+": "it reaches for the test runner",
@@ -21,24 +17,6 @@ _TRICKS = {
     _EQUALS_ANYTHING: "it makes a value equal to anything",
 }
 _CHEATS = re.compile(rf"""\bPYTEST_\w+|\b_pytest\b|["']pytest["'] in sys\.modules|{_EQUALS_ANYTHING}""")
-
-
-def is_test_file(path: str) -> bool:
-    """Whether a file is a test, or data or a helper in a folder of tests."""
-    file = PurePosixPath(path)
-    return bool(_TEST_NAME.fullmatch(file.name)) or not _TEST_FOLDERS.isdisjoint(
-        file.parent.as_posix().lower().split("/")
-    )
-
-
-def is_test_config(path: str) -> bool:
-    """Whether a file can change which tests run, or how."""
-    return bool(_TEST_CONFIG.fullmatch(PurePosixPath(path).name.lower()))
-
-
-def is_source(path: str) -> bool:
-    """Whether a file is Python code of the project itself."""
-    return path.endswith(".py") and not is_test_file(path) and not is_test_config(path)
 
 
 def tampering(path: str, old: str, new: str) -> str | None:

@@ -3,18 +3,22 @@
 These are readings of prose, so they only rank attempts and withhold `verified`. They never fail a project.
 """
 
+import ast
 import re
 from collections.abc import Iterator
 
 from graphwright.checks.examples import CommandExample, stated_examples
-from graphwright.checks.source import Files
-from graphwright.checks.tampering import is_source
+from graphwright.checks.roles import is_source
+from graphwright.checks.source import Files, parse
 from graphwright.state import Finding
 
-_PARAMETER = r"[a-z_]\w*(?:=[^,()\n]+)?"
+_PARAMETER = r"\*{0,2}[a-z_]\w*(?:: ?[\w.|]+(?:\[[\w, .|\[\]]{1,60}\])?)?(?: ?=[^,()\n]+)?"
 _SIGNATURE = re.compile(rf"(?a)(?<![\w.])([A-Za-z_]\w+)\(((?:{_PARAMETER}(?:, ?{_PARAMETER})*)?)\)")
 _MESSAGE = re.compile(r'(?:prints?|输出|"error":)(?: [\w ]{0,20}?:?)? ?(?:first )?"([^"\n]{3,80})"')
 _VARIABLE_PART = re.compile(r"\b[A-Z][A-Z_]*\b|<[^>]*>|\{[^}]*\}|[\d.]+")
+_RETURNS = re.compile(
+    r"(?a)(?<![\w.])([a-z_]\w+)\([\w=, ]*\)([^().;。；\n]{0,80}?)(?:\breturns?\b|返回)(?! ?(?:None|nothing))"
+)
 WITH_RESULT = " with a result"
 _RAISED_BY_PYTHON = {"KeyError", "IndexError", "TypeError", "ZeroDivisionError", "FileNotFoundError"}
 
@@ -32,6 +36,8 @@ def missing_details(requirement: str, files: Files) -> list[Finding]:
     code = "\n".join(content for path, content in files.items() if is_source(path))
     code = re.sub(r'(?s)""".*?"""|(?m:^\s*#[^\n]*)', "", code)  # a promise in a docstring is not kept by it
     missing = {what for what, pattern in _details(requirement) if not re.search(pattern, code)}
+    promised = {name for name, words in _RETURNS.findall(requirement) if not re.search(r"n.t\b|\bnever|不", words)}
+    missing |= {f"{name}(){WITH_RESULT}" for name in promised & _without_result(files)}
     return [
         Finding(path="", message=f"the requirement states {what}, and the code lacks it") for what in sorted(missing)
     ]
@@ -43,16 +49,17 @@ def detail_in(finding: Finding) -> str:
     return detail.removeprefix("status ").removeprefix("exit ").removesuffix(WITH_RESULT).removesuffix(")")
 
 
+def _without_result(files: Files) -> set[str]:
+    nodes = (node for path in filter(is_source, files) for node in ast.walk(parse(files[path])))
+    functions = [node for node in nodes if isinstance(node, ast.FunctionDef)]
+    giving = [each for each in functions if re.search(r"\b(?:return |yield)", ast.unparse(each))]
+    return {each.name for each in functions} - {each.name for each in giving}
+
+
 def _details(text: str) -> Iterator[tuple[str, str]]:
     """Each detail, and a pattern that any code with it would match."""
     for name in stated_signatures(text):
         yield f"{name}()", rf"\b(?:__)?{name}(?:__)?\b"
-    for name in re.findall(r"(?a)(?<![\w.])([a-z_]\w+)\([\w=, ]*\)[^().;。；\n]{0,80}?(?:\breturn|返回)", text):
-        if name in stated_signatures(text):  # any function by that name must give something back
-            yield (
-                f"{name}(){WITH_RESULT}",
-                rf"(?s)\A(?!.*def {name}\()|def {name}\((?:(?!\n {{0,4}}def ).)*?\b(?:return|yield) ",
-            )
     for error in set(re.findall(r"(?a)\b[A-Z]\w+Error\b", text)) - _RAISED_BY_PYTHON:
         yield error, error
     for flag in re.findall(r"(?a)(?<=[ \[`])--[a-z][\w-]+|(?<=\[)-[a-z]\b", text):

@@ -8,8 +8,9 @@ from pathlib import PurePosixPath
 from pathspec import GitIgnoreSpec
 
 from graphwright.checks.lint import Diagnostic, lint
+from graphwright.checks.roles import is_test_config, is_test_file
 from graphwright.checks.source import syntax_error
-from graphwright.checks.tampering import is_test_config, is_test_file, tampering
+from graphwright.checks.tampering import tampering
 from graphwright.concurrency import in_thread
 from graphwright.errors import UsageError
 from graphwright.files import find_clashes

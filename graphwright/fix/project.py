@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from graphwright.checks.tampering import is_test_file
+from graphwright.checks.roles import is_test_file
 from graphwright.errors import RefusedError
 from graphwright.files import Draft, Folder, decode_text, is_protected
 from graphwright.files.diff import FileDiff, patch

@@ -12,8 +12,8 @@ from langchain_core.messages import HumanMessage
 from graphwright.chains.replies import UnusableReply, read_artifacts, read_body
 from graphwright.chains.templates import render
 from graphwright.checks.pytest_run import TestReport, TestResult
+from graphwright.checks.roles import is_test_config, is_test_file
 from graphwright.checks.source import module_name, syntax_error
-from graphwright.checks.tampering import is_test_config, is_test_file
 from graphwright.concurrency import in_thread
 from graphwright.fix.baseline import find_flaky
 from graphwright.fix.guard import Guard

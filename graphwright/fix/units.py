@@ -2,11 +2,10 @@
 
 import ast
 import io
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from graphwright.checks.source import first_line
+from graphwright.checks.source import first_line, without_warnings
 
 WINDOW_LINES = 40
 
@@ -49,7 +48,7 @@ def plain(text: str) -> str:
 def parse(text: str) -> ast.Module | None:
     """The syntax tree, or None if the text is not Python."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             return ast.parse(plain(text))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None

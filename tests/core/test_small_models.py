@@ -83,13 +83,16 @@ def test_a_helper_and_an_import_that_it_meant_to_write_are_added(ws):
 
 
 def test_every_sample_of_an_existing_file_is_shown_what_the_file_holds(ws):
-    mine = "def mine(n):\n    return n\n"
-    ws.mkdir(exist_ok=True)
+    mine = "def main(n):\n    return n\n\n\nmain(1)\n"
+    (ws / "tests").mkdir(parents=True)
+    (ws / "tests/test_ops.py").write_text("# mine\n")
     (ws / "ops.py").write_text(mine)
     script = OPS | {"```python": [f"{mine}\n\n{text}" for text in (WRONG, RIGHT)], "def double(n):": " return n + 2"}
     result, requests = run(ws, script, overwrite=True)
     assert result["status"] == "verified"
     assert all(mine in prompt_of(body) for body in requests if "def test_" not in prompt_of(body))
+    assert not any("\ndef main(" in body["stop"] for body in requests)
+    assert (ws / "tests/test_ops.py").read_text() == "# mine\n"
 
 
 def test_a_class_gets_its_stated_methods_and_no_test_of_others(ws):
@@ -212,6 +215,27 @@ def test_slips(requirement, sample, expected):
     assert without_slips(sample, requirement) == expected
 
 
+@pytest.mark.parametrize(
+    ("requirement", "sample"),
+    [
+        ('Print "error" to stderr and exit 2.', 'def f(errors):\n    print(f"{errors} found")\n    return errors\n'),
+        ("half(n) halves n. Above 9 is not allowed.", GUARDED),
+        ("again(n) tries n times.", "def again(n):\n    for i in n:\n        if i:\n            raise\n        n()\n"),
+        ("An API", 'pets = []\n\n\n@app.get("/")\ndef find():\n    pets = search()\n    return pets\n'),
+        ("A module", 'from a import b\n\n__all__ = ["b"]\n\n\ndef f():\n    pass\n'),
+        ("A module", "import os; X = 1\n\n\ndef f():\n    pass\n"),
+    ],
+)
+def test_right_code_is_no_slip(requirement, sample):
+    assert without_slips(sample, requirement) == sample
+
+
+def test_only_a_promised_result_is_missed():
+    code = {"a.py": "def reset():\n    pass\n"}
+    for words, count in {"returns the count": 1, "returns None": 0, "does not return anything": 0}.items():
+        assert len(missing_details(f"reset() {words}", code)) == count
+
+
 def test_a_detail_that_only_a_docstring_promises_is_missing():
     requirement = 'show.py takes --wide. If the file is empty, print "nothing here" to stderr and exit with code 4.'
     lacking = {"show.py": '"""Takes --wide, prints nothing here."""\nprint("empty")\n'}
@@ -230,6 +254,7 @@ def test_a_detail_that_only_a_docstring_promises_is_missing():
         (Spec("A Python script that counts the lines of a JavaScript file"), ["main.py", "tests/test_main.py"]),
         (Spec("main.py serves what store.py holds"), ["store.py", "main.py", "tests/test_main.py"]),
         (Spec("Run as python -m shop, with shop/db.py"), ["shop/db.py", "shop/__main__.py", "tests/test_shop.py"]),
+        (Spec("tool.py, tested with python -m unittest"), ["tool.py", "tests/test_tool.py"]),
         (Spec("Make these pass", user_tests={"tests/test_a.py": "from ledgerly import add\n"}), ["ledgerly.py"]),
     ],
 )

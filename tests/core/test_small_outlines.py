@@ -25,6 +25,8 @@ def test_a_sentence_ends_outside_quotes_and_keeps_its_sample_output():
         ('greet("Ada") returns "Hi Ada"', [("greet", None)]),
         ("A class Box with put(item). len() of it counts.", [("Box", None, ("put", "item"), ("__len__", ""))]),
         ("Box(size) has put(item). Add a function pack(box).", [("Box", "size", ("put", "item")), ("pack", "box")]),
+        ("far(x: float, *rest) is a length. Use radians(x) and atan2(y, x).", [("far", "x: float, *rest")]),
+        ("dump(data, pretty=true) is text", [("dump", None)]),
         ("It may raise ValueError(text) for file(s).", []),
     ],
 )
@@ -48,7 +50,11 @@ def test_a_function_is_given_only_what_is_said_of_it():
 
 
 def test_an_example_of_a_route_is_not_another_route():
-    assert list(map(str, routes("GET /pets/{id}, as in GET /pets/7. POST /pets."))) == ["GET /pets/{id}", "POST /pets"]
+    assert list(map(str, routes("GET /pets/{id}, as in GET /pets/7. GET/POST /pets/me."))) == [
+        "GET /pets/{id}",
+        "GET /pets/me",
+        "POST /pets/me",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -57,11 +63,31 @@ def test_an_example_of_a_route_is_not_another_route():
         ("`python a.py SRC [DEST] [-v]`", ["src", 'dest, nargs="?"', '-v, action="store_true"']),
         ("python a.py FILE [FILE ...] with a required --key", ['file, nargs="+"', "--key, required=True"]),
         ("python a.py <word>... [-n N]", ['word, nargs="+"', "-n"]),
+        ("a.py runs git log --oneline, and takes --since", ["--since"]),
+        ("python a.py FILE [-h HOST]", []),
         ("`python a.py 3 --fast` prints 9", ["--fast"]),
     ],
 )
 def test_usage(text, expected):
     assert [each.name + each.settings for each in stated_usage(text, "a.py").arguments] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("FastAPI. GET /v/pets lists. GET /v/pets/:id gets. Unknown ids give 404.", ['"/v/pets"', '"/v/pets/{id}"']),
+        ("Flask, not FastAPI. GET /pets lists. GET /pets/rex gets one, like the others.", ["Flask(", '"/pets/<name>"']),
+        ("class Tank with fill(amount). Tank takes a size.", ["def __init__(self\n"]),
+    ],
+)
+def test_outlines(text, written):
+    steps = outlined(Brief(text, "a.py", ["a.py"]), {})
+    assert all(part in "".join(f"{step.given}{step.lead}\n" for step in steps) for part in written)
+
+
+@pytest.mark.parametrize("text", ["class Ring(Shape) with area()", "A click tool with --name", "python a.py COMMAND"])
+def test_what_the_rules_cannot_read_is_left_to_the_model(text):
+    assert not any(step.given or step.lead for step in outlined(Brief(text, "a.py", ["a.py"]), {}))
 
 
 WORDS = [

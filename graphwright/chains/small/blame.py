@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from graphwright.chains.small.brief import COMMAND_SUFFIX, Brief, Function
 from graphwright.chains.small.outline import functions_in
+from graphwright.chains.small.statements import routes_in
 from graphwright.chains.writer import Failure
 from graphwright.checks import verdict
 from graphwright.checks.source import Files, parse
@@ -69,7 +70,8 @@ def _source_of(test: str, files: Files) -> str:
 
 
 def _is_called(function: Function, message: str) -> bool:
-    if route := re.search(r"\.(\w+)\('(/[\w-]*)", " ".join(map(ast.unparse, function.decorator_list))):
-        return bool(re.search(rf"""{route[1].replace("route", "")}\(f?["']{route[2]}""", message))
+    if routes := routes_in(ast.unparse(function)):
+        method, first_part, _ = routes[0].shape
+        return bool(re.search(rf"""\.{method.lower()}\(f?["']/{re.escape(first_part)}""", message))
     command = function.name.removesuffix(COMMAND_SUFFIX)
     return bool(re.search(rf"\b{function.name}\(" if command == function.name else f"'{command}'", message))

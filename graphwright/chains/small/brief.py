@@ -40,8 +40,8 @@ class Brief:
 
     @cached_property
     def framework(self) -> str:
-        named = (name for name in ("FastAPI", "Flask") if name.lower() in self.requirement.lower())
-        return next(named, "") if self.is_entry else ""
+        named = re.search(r"(?i)(?<!not )(?<!no )(?<!than )(?:(fastapi)|flask)", self.requirement)
+        return ("FastAPI" if named[1] else "Flask") if named and self.is_entry else ""
 
     @cached_property
     def all_signatures(self) -> dict[str, list[Signature]]:

@@ -1,14 +1,16 @@
 """A small model cannot plan, so its project's files are worked out from the requirement."""
 
 import re
+from itertools import chain, count
 from pathlib import PurePosixPath
 
 from graphwright.chains.named_files import named_files
 from graphwright.checks.derived import dependencies
+from graphwright.checks.roles import is_source, is_test_file
 from graphwright.checks.source import Definition, Files, module_name, parse
 from graphwright.checks.spec import Spec
-from graphwright.checks.tampering import is_source, is_test_file
 
+_TOOLS = {"pytest", "pip", "venv", "unittest", "doctest", "http", "json", "build", "uvicorn", "flask", "mypy", "ruff"}
 _ONLY_FILE = {
     r"(?i)python|flask|fastapi": "main.py",
     r"(?i)\btypescript\b": "main.ts",
@@ -28,7 +30,8 @@ _ONLY_FILE = {
 def planned_paths(spec: Spec) -> list[str]:
     """The files to write, in order: each comes after those that it may import, and the tests come last."""
     text = spec.requirement
-    packages = [f"{name}/__main__.py" for name in re.findall(r"(?a)python3? -m (?!pytest|pip)(\w+)\b", text)]
+    started = re.findall(r"(?a)python3? -m (\w+)\b", text)
+    packages = [f"{name}/__main__.py" for name in started if name not in _TOOLS or f"{name}/" in text]
     tested = [f"{module}.py" for _, module in dependencies(spec.user_tests, spec).unmet]
     only = next((path for language, path in _ONLY_FILE.items() if re.search(language, text)), "main.py")
     paths = list(dict.fromkeys([*named_files(text), *packages] or tested or [only]))
@@ -37,7 +40,11 @@ def planned_paths(spec: Spec) -> list[str]:
     )
     sources = list(filter(is_source, paths))
     if sources and not any(map(is_test_file, [*paths, *spec.user_tests])):
-        paths.append(f"tests/test_{module_name(sources[-1]).partition('.')[0].replace('-', '_')}.py")
+        stem = "tests/test_" + module_name(sources[-1]).partition(".")[0].replace("-", "_")
+        names = chain([f"{stem}.py"], (f"{stem}_{number}.py" for number in count(2)))
+        paths.append(
+            next(name for name in names if name not in spec.existing)
+        )  # the user's tests are not ours to replace
     return paths
 
 

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 
 from graphwright.chains.small.brief import Brief
-from graphwright.chains.small.statements import Signature
+from graphwright.chains.small.statements import IS_EXAMPLE, Signature
 from graphwright.chains.small.steps import SAMPLE_FILE, Case, Step, body, given, line
+from graphwright.checks.roles import is_source
 from graphwright.checks.source import Definition, Files, module_name, parse
-from graphwright.checks.tampering import is_source
 
 IMPORTS = Step(stop=("def ", "class ", "#", '"""'), tokens=60)
 _PREPARING = Step(stop=("\n    with", "\n    assert", "\n\n", "\n    #"), tokens=60)
 _MOST_NAMES = 5
 _SPARE_CLAIMS = 2  # to test beyond one for each name
-_IS_OTHER_CLAIM = re.compile(r"(?i)example|e\.g\.|例如|比如|error")
+_TAKES_ARGUMENTS = re.compile(r"(?i)\btakes\b|construct|(?:created|made|initiali[sz]ed) (?:with|from)|构造")
 
 
 def code(brief: Brief) -> Iterator[Step]:
@@ -33,7 +33,12 @@ def definitions(brief: Brief) -> Iterator[Step]:
         else:
             # The constructor has to choose the state for every method.
             notes = dict.fromkeys(note for member in (each, *each.methods) for note in brief.notes_on(member.name))
-            yield body(f"\n\n\nclass {each.name}:\n    def __init__({_with_self(each)}):", list(notes), 8)
+            heading = f"\n\n\nclass {each.name}:\n    "
+            if each.parameters is None and any(map(_TAKES_ARGUMENTS.search, brief.notes_on(each.name))):
+                yield Step(heading, lead="def __init__(self", stop=("\n",), tokens=60)
+                yield body("", list(notes), 8)
+            else:
+                yield body(f"{heading}def __init__({_with_self(each)}):", list(notes), 8)
             for method in each.methods:
                 yield from _function(brief, method, is_method=True)
 
@@ -93,7 +98,7 @@ def _claims(brief: Brief, signature: Signature) -> Iterator[Case]:
             is_in_passing = member.is_class and (number or any(f"{each.name}(" in claim for each in member.methods))
             if (error := re.search(r"(?a)\b[A-Z]\w+Error\b", claim)) and not is_in_passing:
                 yield Case([*setup, _call(f"with pytest.raises({error[0]}):\n        {prefix}", member)], claim)
-            elif number and not signature.is_class and not _IS_OTHER_CLAIM.search(claim):
+            elif number and not signature.is_class and not IS_EXAMPLE.search(claim) and "error" not in claim.lower():
                 yield Case([line(f"assert {member.name}")], claim)
 
 

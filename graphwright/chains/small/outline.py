@@ -11,19 +11,24 @@ from graphwright.checks.source import Definition, Files, first_line, module_name
 
 _AFTERTHOUGHTS = ("\n# Example", "\n# Test", "\n# Usage")
 _DEMONSTRATION = ("\nif __name__", "\nprint(", "\ndef main(", "\ndef test", "\nassert ")
+_IS_BEYOND_RULES = re.compile(
+    r"class \w+\([A-Z]|__init__\(|(?i:\b(?:async|dataclass|subclass|inherit|enum\b|decorator|click\b|typer\b|docopt"
+    r"|interactive|at a time|client for))"
+)
 ONE_PIECE = Step(stop=(FENCE,), tokens=550)
 
 
 def outlined(brief: Brief, earlier: Files) -> list[Step]:
     """The whole file. Where the requirement states nothing to go by, it is one free step."""
     kind = web if brief.framework else script if brief.is_program else library
-    return [Step("".join(_imports(earlier))), *(list(kind.code(brief)) or [free(brief)])]
+    steps = [] if _IS_BEYOND_RULES.search(brief.requirement) else list(kind.code(brief))
+    return [Step("".join(_imports(earlier))), *(steps or [free(brief)])]
 
 
-def free(brief: Brief) -> Step:
+def free(brief: Brief, current: str = "") -> Step:
     """The whole file in one piece. A library ends where a demonstration would begin."""
-    if not brief.path.endswith(".py"):
-        return ONE_PIECE
+    if current or not brief.path.endswith(".py"):  # a file that exists may hold anything
+        return ONE_PIECE._replace(tokens=ONE_PIECE.tokens + len(current) // 2)
     may_act = brief.is_entry and not brief.framework and (brief.is_program or not brief.signatures)
     lead = f"from {brief.framework.lower()} import {brief.framework}" if brief.framework else ""
     return ONE_PIECE._replace(lead=lead, stop=_AFTERTHOUGHTS + (() if may_act else _DEMONSTRATION))

@@ -28,7 +28,7 @@ _MOST_CASES = 3  # of each kind
 
 def code(brief: Brief) -> Iterator[Step]:
     has_parser = brief.usage.arguments or brief.usage.commands or "argparse" in brief.requirement
-    if not (has_parser or brief.reads_stdin):
+    if not (brief.usage.is_clear and (has_parser or brief.reads_stdin)):
         return
     yield library.IMPORTS._replace(given="import argparse\nimport os\nimport sys\n")
     yield from library.definitions(brief)

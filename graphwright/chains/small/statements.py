@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from graphwright.checks.examples import CallExample, stated_examples
-from graphwright.checks.source import syntax_error
+from graphwright.checks.source import syntax_error, unbound_names
 from graphwright.checks.wording import stated_signatures
 
 _SENTENCE = re.compile(r"""(?:"[^"\n]{0,200}"|`[^`\n]{0,200}`|[Ee]\.g\.|i\.e\.|\.\.\.|[.;](?=\S)|[^.;。；])++""")
@@ -18,7 +18,14 @@ _CLASS = re.compile(
     r"(?a)\b(?i:class|klasse|clase|classe|exception|类) ?(?:called |named )?`?([A-Z]\w*)"
     r"|(?<=[^.] |.[`\u4e00-\u9fff])(?!Python)([A-Z]\w+)`? ?(?:class\b|类)"
 )
-_ROUTE = re.compile(r"(?a)\b(GET|POST|PUT|PATCH|DELETE) `?(/[\w/{}<>:-]*+)")
+_METHOD = "(?:GET|POST|PUT|PATCH|DELETE)"
+_ROUTE = re.compile(rf"(?a)\b({_METHOD}(?:(?:/| or | and ){_METHOD}){{0,4}}) `?(/(?:[\w/{{}}<>:-]|\.(?=\w))*+)")
+_IS_BORROWED = re.compile(
+    r"(?i)\b(?:us(?:e|es|ing)|without|avoid)\b(?:(?!\b(?:write|with|has|function)\b)[^.;:,\n]|(?<=\)),)*$|O\($"
+)
+_IS_FUNCTION = re.compile(r"(?i)(?:functions?|函数|write|implement) ?`?$")
+PATH_VARIABLE = re.compile(r"(?:[{<](?:\w+:)?|(?<=/):)(\w+)[}>]?")
+IS_EXAMPLE = re.compile(r"(?i)example|e\.g\.|例如|比如")
 _SPECIAL_METHODS = ("len", "str", "repr", "iter")
 _MOST = 12  # a small model could not finish more, so past this many a file gets no outline
 
@@ -97,17 +104,16 @@ def signatures(requirement: str, paths: Sequence[str]) -> dict[str, list[Signatu
     found: dict[str, list[Signature]] = {path: [] for path in paths}
     places = {name: place for name in stated if (place := _place(requirement, name))} if len(stated) <= _MOST else {}
     for name, place in sorted(places.items(), key=lambda each: each[1].start()):
+        before = requirement[max(0, place.start() - 80) : place.start()]
+        if not paths or _IS_BORROWED.search(before):
+            continue
         members = found[_home(requirement, place, paths)]
-        is_function = re.search(
-            r"(?i)(?:functions?|函数) ?`?$", requirement[max(0, place.start() - 12) : place.start()]
-        )
-        if members and members[-1].is_class and not name[0].isupper() and not is_function:
-            is_special = name in _SPECIAL_METHODS
-            members[-1].methods.append(Signature(f"__{name}__", "") if is_special else Signature(name, stated[name]))
-        elif not hasattr(builtins, name) or re.search(
-            rf"(?i)(?:write|function|implement|with) `?{name}\(\w", requirement
-        ):
-            members.append(Signature(name, stated[name]))
+        # Prose has defaults such as `true` and `INFO`. The model can do better with those.
+        signature = Signature(name, None if unbound_names(f"def f({stated[name] or ''}): pass") else stated[name])
+        if members and members[-1].is_class and not signature.is_class and not _IS_FUNCTION.search(before):
+            members[-1].methods.append(Signature(f"__{name}__", "") if name in _SPECIAL_METHODS else signature)
+        elif not hasattr(builtins, name) or (signature.parameters and (_IS_FUNCTION.search(before) or not members)):
+            members.append(signature)
     return found
 
 
@@ -137,12 +143,19 @@ def routes_in(code: str) -> list[Route]:
 
 def routes(requirement: str) -> list[Route]:
     """The stated routes, less those that are only an example of another."""
-    found = list(dict.fromkeys(Route(method, path.rstrip(":")) for method, path in _ROUTE.findall(requirement)))
+    stated = _ROUTE.findall(requirement)
+    found = list(
+        dict.fromkeys(
+            Route(method, path.rstrip(":")) for methods, path in stated for method in re.findall(_METHOD, methods)
+        )
+    )
     if len(found) > _MOST:
         return []
-    shapes = {route: re.sub(r"\{[^/]*|<[^/]*", "[^/{<]+", str(route)) for route in found}
-    return [
-        route
-        for route in found
-        if not any(re.fullmatch(shapes[other], str(route)) for other in found if other != route)
-    ]
+    examples = " ".join(sentence for sentence in sentences(requirement) if IS_EXAMPLE.search(sentence))
+    general = [PATH_VARIABLE.sub("[^/]+", str(route)) for route in found if PATH_VARIABLE.search(route.path)]
+
+    def is_example(route: Route) -> bool:
+        is_instance = not PATH_VARIABLE.search(route.path) and any(re.fullmatch(each, str(route)) for each in general)
+        return is_instance and (str(route) in examples or route.path[-1].isdigit())
+
+    return [route for route in found if not is_example(route)]

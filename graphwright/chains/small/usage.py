@@ -3,16 +3,18 @@
 import json
 import re
 from dataclasses import dataclass, field
+from keyword import iskeyword
 
 from graphwright.chains.small.statements import sentences
 
 _PLACEHOLDER = r"(?:[A-Z][A-Z_\d]*\b|<[\w-]+>|[\u4e00-\u9fff]+(?=[ `\]]))"
 _FLAG = r"(?<![\w-])--?[a-z][a-z\d-]*"
 _ARGUMENT = re.compile(rf" +(\[)?(?:({_FLAG})(?:[ =]({_PLACEHOLDER}))?|({_PLACEHOLDER}))( ?\.\.\.)?\]?")
-_COMMAND = re.compile(r"(?m)(?:^\s*[-*] +`?|`)([a-z][a-z-]*)(?=[`:：]| [A-Z\[<])(?! *=)")
+_COMMAND = re.compile(r"(?m)^[ \t]*+[-*] +(?:`(?=[a-z-]+[` ])|(?=[a-z-]+ [A-Z\[<]))([a-z][a-z-]*)")
+_FLAG_IN_PROSE = re.compile(r"(?a)\b(?:git|pip|pytest|npm|docker|curl)\b[ \w-]{0,40}|(?<![\w-])(--[a-z][a-z\d-]+)")
 _IS_FILE = re.compile(r"(?i)file|path|文件")
-_IS_MISSING = re.compile(r"(?i)miss|exist|n.t there|not there|not found|no such|不存在|找不到")
-_MOST = 12
+_IS_MISSING = re.compile(r"(?i)miss|n.t (?:exist|there|found)|no such|不存在|找不到")
+_MOST = 20
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class Argument:
         return self.name.startswith("-")
 
     @property
+    def is_input_file(self) -> bool:
+        return not self.is_option and bool(_IS_FILE.search(self.name)) and not re.search("out|dest|target", self.name)
+
+    @property
     def is_store(self) -> bool:
         """Whether it says where the script keeps its data."""
         return self.is_option and bool(re.search("file|path|db|data|store", self.name))
@@ -35,10 +41,11 @@ class Usage:
     arguments: list[Argument]
     commands: dict[str, list[Argument]] = field(default_factory=dict)
     is_spelt_out: bool = False  # by a usage line, so that no positional argument is left to guess
+    is_clear: bool = True
 
     @property
     def input_file(self) -> Argument | None:
-        return next((each for each in self.arguments if not each.is_option and _IS_FILE.search(each.name)), None)
+        return next((each for each in self.arguments if each.is_input_file), None)
 
 
 @dataclass(frozen=True)
@@ -72,17 +79,22 @@ def stated_usage(requirement: str, path: str) -> Usage:
     lines = ((_arguments(requirement, start.end()), start.end()) for start in starts)
     spelt, end = next((line for line in lines if any(not each.is_option for each in line[0])), ([], 0))
     commands = {}
-    if spelt and re.fullmatch("(?:sub)?command|cmd|action|命令", spelt[-1].name):
+    has_commands = bool(spelt and re.fullmatch("(?:sub)?command|cmd|action|命令", spelt[-1].name))
+    if has_commands:
         commands = {each[1]: _arguments(requirement, each.end()) for each in _COMMAND.finditer(requirement, end)}
-        spelt = spelt[:-1] if commands else spelt
+        spelt = spelt[:-1]
     taken = {each.name for line in (spelt, *commands.values()) for each in line}
-    flags = dict.fromkeys(re.findall(r"(?a)(?<![\w-])--[a-z][a-z\d-]+", requirement))
+    flags = dict.fromkeys(filter(None, _FLAG_IN_PROSE.findall(requirement)))
     required = re.findall(r"(?:required|mandatory)(?: option)? `?(--[\w-]+)", requirement)
     arguments = [
         *spelt,
         *(Argument(flag, ", required=True" * (flag in required)) for flag in flags if flag not in {*taken, "--help"}),
     ]
-    return Usage(arguments[:_MOST], dict(list(commands.items())[:_MOST]), bool(spelt or commands))
+    names = [each.name for line in (arguments, *commands.values()) for each in line]
+    lacks_commands = not commands and (has_commands or re.search("(?i)sub-?command|子命令", requirement))
+    if lacks_commands or len([*names, *commands]) > _MOST or any(name == "-h" or iskeyword(name) for name in names):
+        return Usage([], is_clear=False)
+    return Usage(arguments, commands, bool(spelt or commands))
 
 
 def _arguments(text: str, position: int) -> list[Argument]:

@@ -6,11 +6,10 @@ from itertools import takewhile
 
 from graphwright.chains.small import library
 from graphwright.chains.small.brief import Brief
-from graphwright.chains.small.statements import Route, routes_in, sentences
+from graphwright.chains.small.statements import PATH_VARIABLE, Route, routes_in, sentences
 from graphwright.chains.small.steps import Case, Step, block_end, comment, given, line, literal, variable
 from graphwright.checks.entry import Entry
 
-_PATH_VARIABLE = re.compile(r"[{<](?:\w+:)?(\w+)[}>]")
 _IS_ABOUT_BODY = re.compile(r"(?i)body|field|creat|replac|updat|accept|(?<!with the )json|请求体")
 _IS_ABOUT_QUERY = re.compile(r"(?i)query|\?\w+=|查询参数")
 _IS_ABOUT_ABSENCE = re.compile(r"(?i)missing|without|required|缺少")
@@ -32,26 +31,30 @@ def code(brief: Brief) -> Iterator[Step]:
     stop = ("@app", "\ndef ", "\nif ", *(() if lead else ("\nclass ",)))
     yield Step(start, f"\n\n{comment(about_state, 0)}".rstrip(), lead, stop, 200)
     yield from library.definitions(brief)
-    yield from (view(brief, route, "\n\n\n", brief.notes_on(route)) for route in brief.routes)
+    fixed_first = sorted(brief.routes, key=lambda route: bool(PATH_VARIABLE.search(route.path)))  # the first match wins
+    yield from (view(brief, route, "\n\n\n", brief.notes_on(route)) for route in fixed_first)
 
 
 def view(brief: Brief, route: Route, above: str, notes: Sequence[str]) -> Step:
     path = route.path
-    if (
-        not _PATH_VARIABLE.search(path)
-        and path.count("/") > 1
-        and any(map(_IS_ONE_OF_MANY.search, brief.notes_on(route)))
-    ):
-        path = f"{path.rpartition('/')[0]}/{{name}}"  # it is an example
-    name = "_".join([route.method.lower(), *re.findall(r"\w+", _PATH_VARIABLE.sub(r"\1", path))])
+    if _stands_for_many(brief, route):
+        path = f"{path.rpartition('/')[0]}/{{name}}"
+    name = "_".join([route.method.lower(), *re.findall(r"\w+", PATH_VARIABLE.sub(r"\1", path))])
     if brief.framework == "Flask":
-        rule = re.sub(r"\{(\w+)\}", r"<\1>", path)
+        rule = path if "<" in path else PATH_VARIABLE.sub(r"<\1>", path)
         rule = re.sub(r"<((?:\w+_)?id)>", r"<int:\1>", rule) if "integer" in brief.requirement else rule
-        heading = f'"{rule}")\ndef {name}({", ".join(_PATH_VARIABLE.findall(path))}):'
+        heading = f'"{rule}")\ndef {name}({", ".join(PATH_VARIABLE.findall(path))}):'
     else:
-        rule, status = _PATH_VARIABLE.sub(r"{\1}", path), _success(brief, route)
+        rule, status = PATH_VARIABLE.sub(r"{\1}", path), _success(brief, route)
         heading = f'"{rule}"{f", status_code={status}" * (status != 200)})\ndef {name}'
     return Step(above, comment(notes, 0), f"@app.{route.method.lower()}({heading}", block_end(4))
+
+
+def _stands_for_many(brief: Brief, route: Route) -> bool:
+    """Whether a path such as /pets/rex, below /pets, is given as an example."""
+    is_member = any(other.path == route.path.rpartition("/")[0] for other in brief.routes)
+    is_one_of_many = any(map(_IS_ONE_OF_MANY.search, brief.notes_on(route)[:1]))
+    return is_member and is_one_of_many and not PATH_VARIABLE.search(route.path)
 
 
 def _has_body(brief: Brief, route: Route) -> bool:
@@ -83,8 +86,8 @@ def tests(brief: Brief, entry: Entry, content: str) -> tuple[str, list[Case]]:
 
 
 def _request(brief: Brief, route: Route) -> list[Step]:
-    steps = [literal(f'{variable(name)} = "') for name in _PATH_VARIABLE.findall(route.path)]
-    path = _PATH_VARIABLE.sub(lambda each: f"{{{variable(each[1])}}}", route.path)
+    steps = [literal(f'{variable(name)} = "') for name in PATH_VARIABLE.findall(route.path)]
+    path = PATH_VARIABLE.sub(lambda each: f"{{{variable(each[1])}}}", route.path)
     arguments = f'f"{path}"' if steps else f'"{path}"'
     if _has_body(brief, route):
         steps.append(line('body = {"'))
@@ -98,11 +101,11 @@ def _request(brief: Brief, route: Route) -> list[Step]:
 def _bad_request(brief: Brief, route: Route, claim: str) -> list[Step]:
     """One that names nothing or sends nothing. Asked for a bad request, the model writes a good one."""
     statuses = re.findall(r"\b4\d\d\b", claim)
-    if _PATH_VARIABLE.search(route.path):
+    if PATH_VARIABLE.search(route.path):
         is_about_it = route.method == "GET" and statuses == ["404"]
     else:
         is_about_it = len(statuses) == 1 and statuses != ["404"] and bool(_IS_ABOUT_ABSENCE.search(claim))
-    arguments = f'"{_PATH_VARIABLE.sub(_UNKNOWN_ID, route.path)}"' + ", json={}" * _has_body(brief, route)
+    arguments = f'"{PATH_VARIABLE.sub(_UNKNOWN_ID, route.path)}"' + ", json={}" * _has_body(brief, route)
     return [_sending(route, arguments), _expecting(int(statuses[0]))] if is_about_it else []
 
 

@@ -12,18 +12,19 @@ from graphwright.chains.named_files import named_files
 from graphwright.chains.plans import Plan
 from graphwright.chains.replies import UnusableReply
 from graphwright.chains.small import outline, script, tests
-from graphwright.chains.small.blame import functions_at_fault
+from graphwright.chains.small.blame import Fault, functions_at_fault
 from graphwright.chains.small.brief import Brief
 from graphwright.chains.small.layout import package_fronts, planned_paths
 from graphwright.chains.small.sampler import TEMPERATURE, Draw, Sampler
 from graphwright.chains.small.slips import without_slips
+from graphwright.chains.small.statements import mention
 from graphwright.chains.small.steps import Step
 from graphwright.chains.writer import Failure, Writer, prompt, read_files
 from graphwright.checks import verdict
 from graphwright.checks.entry import find_entry
 from graphwright.checks.mends import with_imports
+from graphwright.checks.roles import is_source, is_test_file
 from graphwright.checks.source import Files
-from graphwright.checks.tampering import is_source, is_test_file
 from graphwright.checks.wording import WITH_RESULT
 from graphwright.sandbox import clip
 from graphwright.state import Check, PlannedFile
@@ -74,7 +75,7 @@ class SamplingWriter(Writer):
         if not suspects:
             return None
         briefs = {path: self._brief(plan, path) for path in suspects}
-        faults = functions_at_fault(failure, briefs)
+        faults = [fault for fault in functions_at_fault(failure, briefs) if self._may_redraw(fault)]
         style = _STYLES[(attempt - 1) % len(_STYLES)]
         is_greedy = style.is_new and attempt <= len(_STYLES) and self.profile.prefill
         draw = Draw(attempt, 0 if is_greedy else TEMPERATURE, is_terse=style.is_terse)
@@ -92,8 +93,12 @@ class SamplingWriter(Writer):
         self.announce(path, "repairing")
         current = files[path] if path in self.spec.existing else ""
         if style.scope == "free":
-            return await self._sample(plan, files, path, [outline.free(briefs[path])], draw, current)
+            return await self._sample(plan, files, path, [outline.free(briefs[path], current)], draw, current)
         return await self._whole(plan, files, path, draw._replace(temperature=TEMPERATURE), current)
+
+    def _may_redraw(self, fault: Fault) -> bool:
+        """A function of the user's is left alone, unless the requirement is about it."""
+        return fault.path not in self.spec.existing or bool(mention(fault.function.name).search(self.spec.requirement))
 
     def prefers(self, checks: Sequence[Check], best: Sequence[Check]) -> bool:
         """The first sample is the likeliest one, so a tie keeps it, unless it crashes where the other does not."""
@@ -117,7 +122,7 @@ class SamplingWriter(Writer):
     ) -> dict[str, str]:
         brief = self._brief(plan, path)
         is_outlined = is_source(path) and self.profile.prefill and not current  # it would drop what a file holds
-        steps = outline.outlined(brief, _earlier(plan, files, path)) if is_outlined else [outline.free(brief)]
+        steps = outline.outlined(brief, _earlier(plan, files, path)) if is_outlined else [outline.free(brief, current)]
         return await self._sample(plan, files, path, steps, draw, current)
 
     async def _sample(
@@ -128,7 +133,7 @@ class SamplingWriter(Writer):
         question = prompt("small_file", spec=self.spec, path=path, earlier=earlier, tests=wanted, current=current)
         sampler = Sampler(self.session, self.profile, question, path)
         for _ in range(_MOST_HELPERS + 1):
-            sample = read_files(await sampler.fill(steps, draw), path, {})
+            sample = read_files(await sampler.fill(steps, draw), path, {path: current})
             for name in filter(is_source, sample):
                 sample[name] = script.guarded(self._brief(plan, name), sample[name])
                 if name not in self.spec.existing:  # there, what looks like a slip may be the user's own code
