@@ -42,7 +42,7 @@ def write_files(folder: Path, files: Mapping[str, str]) -> None:
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--tasks", action="append", metavar="SET", help="core (default), tuning, fresh, or a .jsonl")
+    parser.add_argument("--tasks", action="append", metavar="SET", help="a set in tasks/ (default: core), or a .jsonl")
     parser.add_argument("--tier", choices=["small", "medium", "large"])
     parser.add_argument("--id", nargs="+", action="extend", default=[], help="only these tasks")
 
