@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from graphwright.checks.imports import Modules
 from graphwright.checks.lint import Diagnostic
-from graphwright.checks.source import Files, add_imports, module_name, parse, syntax_error, unbound_names
+from graphwright.checks.source import add_imports, module_name, parse, syntax_error
 
 _HOMES = {
     "abc": "ABC abstractmethod",
@@ -21,7 +21,6 @@ _HOMES = {
     "functools": "lru_cache partial reduce wraps",
     "io": "BytesIO StringIO",
     "itertools": "chain combinations groupby islice permutations zip_longest",
-    "math": "ceil factorial floor gcd lcm sqrt",
     "pathlib": "Path",
     "typing": "Any Callable Dict Iterable Iterator List Literal Mapping Optional Sequence Set Tuple TypeVar Union",
     "unittest.mock": "MagicMock Mock patch",
@@ -53,14 +52,6 @@ def mend_imports(modules: Modules, undefined: Sequence[Diagnostic]) -> dict[str,
     return {path: content for path, content in mended.items() if not syntax_error(content)}
 
 
-def with_imports(path: str, files: Files) -> str:
-    """One file with the imports that it plainly lacks. It needs no disk, and so suits code that is written top down."""
-    modules = Modules(files)
-    statements = filter(None, (_import_for(name, path, modules) for name in unbound_names(files[path])))
-    missing = sorted(statements, reverse=True)
-    return add_imports(files[path], missing) if missing else files[path]
-
-
 def _replace(content: str, statement: ast.stmt, text: str) -> str:
     lines = content.split("\n")
     if lines[statement.lineno - 1][: statement.col_offset].strip() or ";" in lines[statement.lineno - 1]:
@@ -84,7 +75,7 @@ def _import_for(name: str, path: str, modules: Modules) -> str | None:
     if (
         attributes
         and name != module_name(path)
-        and name in {*sys.stdlib_module_names, *modules.names, "pytest", "uvicorn", "yaml"}
+        and name in {*sys.stdlib_module_names, *modules.names, "pytest", "uvicorn"}
     ):
         return f"import {name}"
     named = (

@@ -1,7 +1,6 @@
 """Python source, read without running it."""
 
 import ast
-import builtins
 import functools
 import threading
 import warnings
@@ -76,15 +75,6 @@ def defined_names(content: str) -> set[str]:
     return {node.name for node in nodes if isinstance(node, Definition)} | {
         node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
     }
-
-
-def unbound_names(content: str) -> set[str]:
-    """The names that a module uses and binds nowhere, in whatever scope."""
-    nodes = list(ast.walk(parse(content)))
-    names = [node for node in nodes if isinstance(node, ast.Name)]
-    bound = {node.id for node in names if not isinstance(node.ctx, ast.Load)} | set(dir(builtins))
-    bound |= {str(getattr(node, field, "")).partition(".")[0] for node in nodes for field in ("name", "asname", "arg")}
-    return set() if "*" in bound else {node.id for node in names} - bound
 
 
 def is_main_guard(node: ast.AST) -> bool:

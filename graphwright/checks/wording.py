@@ -3,23 +3,18 @@
 These are readings of prose, so they only rank attempts and withhold `verified`. They never fail a project.
 """
 
-import ast
 import re
 from collections.abc import Iterator
 
 from graphwright.checks.examples import CommandExample, stated_examples
 from graphwright.checks.roles import is_source
-from graphwright.checks.source import Files, parse
+from graphwright.checks.source import Files
 from graphwright.state import Finding
 
-_PARAMETER = r"\*{0,2}[a-z_]\w*(?:: ?[\w.|]+(?:\[[\w, .|\[\]]{1,60}\])?)?(?: ?=[^,()\n]+)?"
+_PARAMETER = r"[a-z_]\w*(?:=[^,()\n]+)?"
 _SIGNATURE = re.compile(rf"(?a)(?<![\w.])([A-Za-z_]\w+)\(((?:{_PARAMETER}(?:, ?{_PARAMETER})*)?)\)")
 _MESSAGE = re.compile(r'(?:prints?|输出|"error":)(?: [\w ]{0,20}?:?)? ?(?:first )?"([^"\n]{3,80})"')
 _VARIABLE_PART = re.compile(r"\b[A-Z][A-Z_]*\b|<[^>]*>|\{[^}]*\}|[\d.]+")
-_RETURNS = re.compile(
-    r"(?a)(?<![\w.])([a-z_]\w+)\([\w=, ]*\)([^().;。；\n]{0,80}?)(?:\breturns?\b|返回)(?! ?(?:None|nothing))"
-)
-WITH_RESULT = " with a result"
 _RAISED_BY_PYTHON = {"KeyError", "IndexError", "TypeError", "ZeroDivisionError", "FileNotFoundError"}
 
 
@@ -36,24 +31,9 @@ def missing_details(requirement: str, files: Files) -> list[Finding]:
     code = "\n".join(content for path, content in files.items() if is_source(path))
     code = re.sub(r'(?s)""".*?"""|(?m:^\s*#[^\n]*)', "", code)  # a promise in a docstring is not kept by it
     missing = {what for what, pattern in _details(requirement) if not re.search(pattern, code)}
-    promised = {name for name, words in _RETURNS.findall(requirement) if not re.search(r"n.t\b|\bnever|不", words)}
-    missing |= {f"{name}(){WITH_RESULT}" for name in promised & _without_result(files)}
     return [
         Finding(path="", message=f"the requirement states {what}, and the code lacks it") for what in sorted(missing)
     ]
-
-
-def detail_in(finding: Finding) -> str:
-    """A finding's detail, as the requirement is likely to spell it."""
-    detail = finding["message"].removeprefix("the requirement states ").removesuffix(", and the code lacks it")
-    return detail.removeprefix("status ").removeprefix("exit ").removesuffix(WITH_RESULT).removesuffix(")")
-
-
-def _without_result(files: Files) -> set[str]:
-    nodes = (node for path in filter(is_source, files) for node in ast.walk(parse(files[path])))
-    functions = [node for node in nodes if isinstance(node, ast.FunctionDef)]
-    giving = [each for each in functions if re.search(r"\b(?:return |yield)", ast.unparse(each))]
-    return {each.name for each in functions} - {each.name for each in giving}
 
 
 def _details(text: str) -> Iterator[tuple[str, str]]:
@@ -77,11 +57,9 @@ def _responses(text: str) -> Iterator[tuple[str, str]]:
         yield route, re.escape(route)
         if method != "GET":
             yield method, rf"(?i)\.{method}\(|[\"']{method}[\"']"
-    for status in re.findall(r"(?a)(?:status|returns|gives|with|an?) (20[14]|40[0-9])\b", text):
+    for status in re.findall(r"(?a)(?:status|returns|gives) (20[14]|40[0-9])\b", text):
         yield f"status {status}", status
-    for key in re.findall(r'(?:returns?|answers?|responds? with|gives?)(?: the JSON)? \{"(\w+)":', text):
-        yield f'"{key}"', key
-    for code in re.findall(r"(?:exits?(?: with)?(?: exit)?(?: code| status)?|退出码为?) ?([1-9])", text):
+    for code in re.findall(r"(?:exits? with (?:exit )?(?:code|status)|exit code|退出码为?) ?([1-9])", text):
         yield f"exit code {code}", rf"(?:[Ee]xit\(|return ){code}\b"
     for words, pattern in {"stderr": "stderr|err=True", "stdin|standard input": r"stdin|fileinput"}.items():
         if stated := re.search(words, text):

@@ -1,70 +1,105 @@
-"""A small model's tests, written a line at a time. It is shown the code's names, and never the code."""
+"""A small model's tests, outlined for it. The outlines use the code's names, and never its results."""
 
+import ast
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from graphwright.chains.replies import UnusableReply
-from graphwright.chains.small import library, script, web
-from graphwright.chains.small.brief import Brief
-from graphwright.chains.small.sampler import TEMPERATURE, Draw, Sampler
-from graphwright.chains.small.steps import Case, Step, comment
-from graphwright.chains.small.usage import refusals
+from graphwright.chains.small.slips import sentences
 from graphwright.checks.entry import Entry
-from graphwright.checks.source import Files
+from graphwright.checks.roles import is_source
+from graphwright.checks.source import Definition, Files, module_name, parse
+from graphwright.checks.wording import stated_signatures
 
-DRAW = Draw(is_terse=False)  # or it would test the terse sample, too
-
-
-async def write_tests(sampler: Sampler, brief: Brief, files: Files, entry: Entry) -> str:
-    """The test file, or nothing where no plain use can be had: the edges alone would prove too little."""
-    heading, cases = _outline(brief, files, entry)
-    content = heading
-    bodies: list[str] = []
-    for case in cases:
-        fixture = "tmp_path" * any("tmp_path" in step.given + step.lead for step in case.steps)
-        title = f"\n\ndef test_{len(bodies) + 1}({fixture}):\n{comment([case.claim], 4)}".rstrip()
-        # Shown the earlier tests, it varies a plain use, but copies them whatever a claim says.
-        body = await _body(sampler, heading if case.claim else content, title, case, brief.requirement)
-        if not (body or bodies or case.claim):
-            return ""
-        asked = body.rpartition(" == ")[0] or body  # asked twice, it may give two answers
-        if body and asked not in bodies:
-            content += f"{title}{body}\n"
-            bodies.append(asked)
-    return content if bodies else ""
+_RUN = '''import shlex
+import subprocess
+import sys
 
 
-def _outline(brief: Brief, files: Files, entry: Entry) -> tuple[str, list[Case]]:
+def run(*arguments, stdin=""):
+    """The script's exit code, its output and its errors."""
+    command = [sys.executable, {start}, *shlex.split(" ".join(map(str, arguments)))]
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done.returncode, done.stdout, done.stderr
+'''
+_RUNNING = "code, output, errors = run"
+_MOST_NAMES, _MOST_CLAIMS = 4, 3
+_IS_EXAMPLE = re.compile(r"(?i)example|e\.g\.|例如|比如")
+
+
+@dataclass(frozen=True)
+class Outline:
+    """One test: how each of its lines begins. The model ends them, so it can neither ramble nor be cut off."""
+
+    lines: tuple[str, ...]
+    parameters: str = ""
+    claim: str = ""  # the sentence of the requirement that it is about
+
+
+def outline_tests(requirement: str, files: Files, entry: Entry) -> tuple[str, list[Outline]]:
+    """A test file's heading and its tests: the plain uses first, then those that later sentences call for.
+
+    Asked about any sentence, the model mostly gets state and bad requests wrong, and a wrong test picks wrong code.
+    """
+    stated = stated_signatures(requirement)
+    public = {
+        node.name: (module_name(path), node)
+        for path, content in files.items()
+        for node in (parse(content).body if is_source(path) else ())
+        if isinstance(node, Definition) and (node.name in stated or (not stated and entry.kind == "library"))
+    }
+    claims = [claim for claim in sentences(requirement)[1:] if not _IS_EXAMPLE.search(claim)]
     if entry.app:
-        return web.tests(brief, entry, files[entry.path])
-    imports, cases = library.tests(brief, files, is_library=entry.kind == "library")
-    if entry.kind == "library":
-        return f"import pytest\n\n{imports}", cases
-    helper, runs = script.tests(brief, entry, files[entry.path])
-    imports = f"\nimport pytest\n\n{imports}" if imports else ""
-    return f"import subprocess\nimport sys\n{imports}\n\n{helper}", [*cases, *runs]
+        return _client(entry), list(_requests(requirement, files[entry.path], entry))[:_MOST_NAMES]
+    if entry.kind == "script" and not public:
+        heading = _RUN.format(start=f'"-m", "{entry.module}"' if "/" in entry.path else f'"{entry.path}"')
+        refusal = (f'{_RUNNING}("', "assert code ==", 'assert errors.strip() == "')
+        refusals = [Outline(refusal, claim=claim) for claim in claims if "stderr" in claim]
+        return heading, [_command(requirement), *refusals[:_MOST_CLAIMS]]
+    heading = "".join(f"from {module} import {name}\n" for name, (module, _) in public.items())
+    nodes = [node for _, node in public.values() if not getattr(node, "bases", None)][:_MOST_NAMES]
+    uses = [use for node in nodes for use in _uses(node)]
+    about = [outline for claim in claims for outline in _about(claim, nodes)]
+    return f"import pytest\n\n{heading}", [*uses, *about[:_MOST_CLAIMS]]
 
 
-async def _body(sampler: Sampler, above: str, title: str, case: Case, requirement: str) -> str:
-    for draw in (DRAW, DRAW._replace(number=1, temperature=TEMPERATURE)):
-        with suppress(UnusableReply):
-            body = (await sampler.fill([Step(above + title), *case.steps], draw)).partition(title)[2]
-            if _is_sound(body, requirement):
-                # It ends the expected output with a line end, or leaves that out, by chance.
-                body = re.sub(r'(assert output == f".+?)(?:\\n)*"$', r'\1\\n"', body)
-                return re.sub(r'(assert output == )f("[^{]*")$', r"\1\2", body)
-    return ""
+def _client(entry: Entry) -> str:
+    imports = f"from {entry.module} import {entry.app.removesuffix('()')}\n"
+    if entry.kind == "flask":
+        return f"{imports}\nclient = {entry.app}.test_client()\n"
+    return f"from fastapi.testclient import TestClient\n\n{imports}\nclient = TestClient({entry.app})\n"
 
 
-def _is_sound(body: str, requirement: str) -> bool:
-    """Whether a test uses only the stated members, and expects no output that was stated for another case."""
-    subjects = re.findall(r"(?m)^    (\w+) = [A-Z]", body)
-    members = {member for subject in subjects for member in re.findall(rf"\b{subject}\.(\w+)", body)}
-    members |= {call for subject in subjects for call in re.findall(rf"(\w+\(){subject}\)", body)}  # such as len(
-    stated = [
-        *(text for text in re.findall(r'"([^"\n]+)"', requirement) if re.search(r" [A-Z]+$", text)),  # "total: N"
-        *(example.output.replace("\n", "\\n") for example in script.stated_runs(requirement)),
-        *(refusal.message for refusal in refusals(requirement)),
-    ]
-    expected = body.partition("assert output ==")[2]
-    return all(member in requirement for member in members) and not any(text in expected for text in stated)
+def _requests(requirement: str, code: str, entry: Entry) -> Iterator[Outline]:
+    """One for each route. Left to choose, the model makes routes up."""
+    body = "assert response.json() ==" if entry.kind == "fastapi" else "assert response.json =="
+    for method, route, rest in re.findall(r"""@\w+\.(get|post|route)\(["'](/[^"']*)["'](.*)""", code):
+        is_post = method == "post" or "POST" in rest
+        fixed, *variable = re.split("[{<]", route)
+        ending = "" if variable or (not is_post and "query" in requirement) else '"' if is_post else '")'
+        request = f'response = client.{"post" if is_post else "get"}("{fixed}{ending}'
+        yield Outline((request, "assert response.status_code ==", body))
+
+
+def _command(requirement: str) -> Outline:
+    if re.search(r"\bFILE\b", requirement):
+        sample = 'file = tmp_path / "input"\n    file.write_text("'
+        return Outline((sample, _RUNNING, 'assert output == "'), "tmp_path")
+    first = '(stdin="' if re.search("stdin|standard input", requirement) else '("'
+    return Outline((_RUNNING + first, 'assert output == "'))
+
+
+def _uses(node: Definition) -> list[Outline]:
+    if isinstance(node, ast.ClassDef):
+        subject = node.name.lower()
+        return [Outline((f"{subject} = {node.name}", f"{subject}.", "assert"))]
+    return [Outline((f"assert {node.name}",))] * 2
+
+
+def _about(claim: str, nodes: list[Definition]) -> Iterator[Outline]:
+    classes = [f"{node.name.lower()} = {node.name}" for node in nodes if isinstance(node, ast.ClassDef)]
+    if error := re.search(r"(?a)\b[A-Z]\w+Error\b", claim):
+        yield Outline((*classes[:1], f"with pytest.raises({error[0]}):\n       "), claim=claim)
+    elif nodes and not classes:
+        yield Outline(("assert",), claim=claim)

@@ -1,57 +1,58 @@
-"""Short prompts, and fresh samples in place of repairs.
+"""For a model of 3B parameters or fewer: short prompts, and fresh samples in place of repairs.
 
-A small model cannot plan, and gains nothing from reading an error. But one sample in a few is right, and the checks
-can tell which. So files are outlined from the requirement, and only the function at fault is drawn again.
+Such a model cannot plan, and gains nothing from reading an error. But one sample in a few is right, and the checks
+can tell which. So the files come from the requirement, and only the function at fault is drawn again.
 """
 
+import ast
+import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
 from graphwright.chains.named_files import named_files
 from graphwright.chains.plans import Plan
 from graphwright.chains.replies import UnusableReply
-from graphwright.chains.small import outline, script, tests
-from graphwright.chains.small.blame import Fault, functions_at_fault
-from graphwright.chains.small.brief import Brief
+from graphwright.chains.small import openings
 from graphwright.chains.small.layout import package_fronts, planned_paths
-from graphwright.chains.small.sampler import TEMPERATURE, Draw, Sampler
+from graphwright.chains.small.openings import Opening
 from graphwright.chains.small.slips import without_slips
-from graphwright.chains.small.statements import mention
-from graphwright.chains.small.steps import Step
+from graphwright.chains.small.tests import outline_tests
 from graphwright.chains.writer import Failure, Writer, prompt, read_files
 from graphwright.checks import verdict
 from graphwright.checks.entry import find_entry
-from graphwright.checks.mends import with_imports
 from graphwright.checks.roles import is_source, is_test_file
-from graphwright.checks.source import Files
-from graphwright.checks.wording import WITH_RESULT
+from graphwright.checks.source import Files, parse, syntax_error
+from graphwright.models import Request
 from graphwright.sandbox import clip
 from graphwright.state import Check, PlannedFile
 
-_OUTPUT_TOKENS_EACH_FILE = 1200
-_MOST_HELPERS = 2
+Function = ast.FunctionDef | ast.AsyncFunctionDef
 
-
-class _Style(NamedTuple):
-    scope: Literal["function", "outline", "free"] = "function"
-    with_notes: bool = True
-    with_feedback: bool = False
-    is_terse: bool = True
-    is_new: bool = False  # its likeliest text has not been seen yet
-
-
-# Another way of asking leads to other mistakes. Some faults lie outside any function, and an outline may misread
-# the requirement, so every third sample is of a whole file.
-_STYLES = (
-    *(_Style(with_notes=False, is_new=True), _Style(with_feedback=True), _Style("free", is_new=True)),
-    *(_Style(), _Style(with_notes=False), _Style("free", is_terse=False, is_new=True)),
-    *(_Style(with_feedback=True), _Style(is_terse=False), _Style("outline")),
+_ROLE = "You are an expert programmer."
+# Left to itself, a small model spends half its tokens on docstrings, and then enforces the rules that it made up there.
+_TERSE_EXCHANGE = (
+    HumanMessage("Make shapes.py with square(side), the area of a square.\n\nWrite the complete shapes.py."),
+    AIMessage("```python\ndef square(side):\n    return side * side\n```"),
 )
+_OUTPUT_TOKENS_EACH_FILE = 1100
+_LINE_TOKENS = 60
+_TEMPERATURE = 0.8
+_TRIES = 3
+
+
+class Draw(NamedTuple):
+    number: int = 0  # the seed
+    temperature: float = 0
+    terse: bool = True
 
 
 class SamplingWriter(Writer):
-    repairs = 20
+    repairs = 12
     drops_details = True
 
     async def plan(self) -> Plan:
@@ -62,43 +63,37 @@ class SamplingWriter(Writer):
             self.announce(path, "generating")
             if path.endswith(".py") and is_test_file(path):
                 with suppress(UnusableReply):  # the project stands without them, unverified
-                    self.written |= await self._tests(plan, path)
+                    self.written |= await self._tests(path)
             else:
-                self.written |= await self._whole(plan, self.written, path, Draw(tries=3), current.get(path, ""))
+                self.written |= await self._first_usable(plan, path, current.get(path, ""))
             self.announce(path, "generated")
         self.written |= package_fronts(self.written, self.spec)
 
     async def repair(self, failure: Failure) -> dict[str, str] | None:
-        plan, files, attempt = failure.plan, failure.files, failure.attempt
-        planned = [file["path"] for file in plan]
-        suspects = [path for path in failure.suspects() if path in planned and not is_test_file(path)]
+        suspects = [path for path in failure.suspects() if not is_test_file(path) and not path.endswith(".txt")]
         if not suspects:
             return None
-        briefs = {path: self._brief(plan, path) for path in suspects}
-        faults = [fault for fault in functions_at_fault(failure, briefs) if self._may_redraw(fault)]
-        style = _STYLES[(attempt - 1) % len(_STYLES)]
-        is_greedy = style.is_new and attempt <= len(_STYLES) and self.profile.prefill
-        draw = Draw(attempt, 0 if is_greedy else TEMPERATURE, is_terse=style.is_terse)
-        if faults and style.scope == "function" and self.profile.prefill:
-            path, function, finding = fault = faults[(attempt - attempt // 3 - 1) % len(faults)]
-            self.announce(path, "repairing")
-            notes = briefs[path].notes_for(function) * style.with_notes + fault.feedback * style.with_feedback
-            steps = outline.one_function(briefs[path], files[path], function, notes)
-            if WITH_RESULT in finding["message"]:
-                steps = outline.with_result(files[path], function)
-            return await self._sample(plan, files, path, steps, draw)
-        named = [finding["path"] for check in failure.checks for finding in check["findings"]]
-        paths = [fault.path for fault in faults] or [path for path in named if path in suspects] or suspects[::-1]
-        path = paths[attempt // 3 % len(paths)]
+        places = [place for place in _functions_at_fault(failure, suspects) if self._may_redraw(*place)]
+        round_number, is_odd = divmod(failure.attempt, 2)
+        draw = Draw(failure.attempt * _TRIES, _TEMPERATURE)
+        if places and is_odd and self.profile.prefill:
+            path, function = places[round_number % len(places)]
+            opening = openings.for_function(failure.files[path], function)
+        else:  # some faults lie outside any function, so every other sample is of a whole file
+            is_named = any(finding["path"] for check in failure.checks for finding in check["findings"])
+            path = suspects[0 if is_named else -(1 + round_number % len(suspects))]
+            opening = self._opening(failure.plan, path, failure.files[path] * (path in self.spec.existing))
+            if failure.attempt % 4 == 2:  # another style leads to other mistakes
+                draw = Draw(draw.number, _TEMPERATURE if failure.attempt > 2 else 0, terse=False)
         self.announce(path, "repairing")
-        current = files[path] if path in self.spec.existing else ""
-        if style.scope == "free":
-            return await self._sample(plan, files, path, [outline.free(briefs[path], current)], draw, current)
-        return await self._whole(plan, files, path, draw._replace(temperature=TEMPERATURE), current)
+        current = failure.files[path] if path in self.spec.existing else ""
+        return await self._sample(
+            self._question(failure.plan, failure.files, path, current), path, opening, draw, current
+        )
 
-    def _may_redraw(self, fault: Fault) -> bool:
+    def _may_redraw(self, path: str, function: Function) -> bool:
         """A function of the user's is left alone, unless the requirement is about it."""
-        return fault.path not in self.spec.existing or bool(mention(fault.function.name).search(self.spec.requirement))
+        return path not in self.spec.existing or bool(re.search(rf"(?a)\b{function.name}\b", self.spec.requirement))
 
     def prefers(self, checks: Sequence[Check], best: Sequence[Check]) -> bool:
         """The first sample is the likeliest one, so a tie keeps it, unless it crashes where the other does not."""
@@ -108,56 +103,120 @@ class SamplingWriter(Writer):
         budget = _OUTPUT_TOKENS_EACH_FILE * min(2, max(1, len(named_files(self.spec.requirement))))
         if self.session.usage["output_tokens"] >= budget:
             return f"the {budget:,} tokens for samples are spent"
-        first, *others = verdict.to_repair(checks)
-        patience = 5 if first["passed"] > len(first["findings"]) else 9
-        if first["name"] == verdict.MODEL_TESTS and not others and not _crashes(checks) and attempts >= patience:
-            return "other samples did no better"  # by now a test is as likely to be wrong as the code
+        only_its_own = [check["name"] for check in verdict.to_repair(checks)] == [verdict.MODEL_TESTS]
+        is_suspect = _crashes(checks) or not any(check["passed"] for check in checks)
+        if only_its_own and attempts >= (8 if is_suspect else 3):  # its tests are wrong as often as its code
+            return "other samples did no better"
         return super().reason_to_stop(attempts, checks)
 
-    def _brief(self, plan: Sequence[PlannedFile], path: str) -> Brief:
-        return Brief(self.spec.requirement, path, [file["path"] for file in plan if is_source(file["path"])])
+    def _opening(self, plan: Sequence[PlannedFile], path: str, current: str) -> Opening:
+        if current:  # it may hold anything, so nothing but the fence ends it
+            return Opening(stop=("```",), tokens=Opening.tokens + len(current) // 2)
+        sources = [file["path"] for file in plan if is_source(file["path"])]
+        return openings.for_source(self.spec.requirement, path, is_entry=sources[-1:] == [path])
 
-    async def _whole(
-        self, plan: Sequence[PlannedFile], files: Files, path: str, draw: Draw, current: str
-    ) -> dict[str, str]:
-        brief = self._brief(plan, path)
-        is_outlined = is_source(path) and self.profile.prefill and not current  # it would drop what a file holds
-        steps = outline.outlined(brief, _earlier(plan, files, path)) if is_outlined else [outline.free(brief, current)]
-        return await self._sample(plan, files, path, steps, draw, current)
+    def _question(self, plan: Sequence[PlannedFile], files: Files, path: str, current: str = "") -> str:
+        order = [file["path"] for file in plan]
+        earlier = {
+            name: clip(files[name], 1500)
+            for name in order[: order.index(path) if path in order else 0]
+            if name in files
+        }
+        tests = clip("\n".join(self.spec.user_tests.values()), 800)
+        return prompt("small_file", spec=self.spec, path=path, earlier=earlier, tests=tests, current=current)
+
+    async def _first_usable(self, plan: Sequence[PlannedFile], path: str, current: str) -> dict[str, str]:
+        question, opening = self._question(plan, self.written, path, current), self._opening(plan, path, current)
+        for draw in (Draw(), Draw(1, _TEMPERATURE)):
+            with suppress(UnusableReply):
+                return await self._sample(question, path, opening, draw, current)
+        # Perhaps it was no loop, and the file is simply long.
+        longer = replace(opening, tokens=3 * opening.tokens)
+        return await self._sample(question, path, longer, Draw(2, _TEMPERATURE), current)
 
     async def _sample(
-        self, plan: Sequence[PlannedFile], files: Files, path: str, steps: Sequence[Step], draw: Draw, current: str = ""
+        self, question: str, path: str, opening: Opening, draw: Draw, current: str = ""
     ) -> dict[str, str]:
-        earlier = {name: clip(content, 1500) for name, content in _earlier(plan, files, path).items()}
-        wanted = clip("\n".join(self.spec.user_tests.values()), 800)
-        question = prompt("small_file", spec=self.spec, path=path, earlier=earlier, tests=wanted, current=current)
-        sampler = Sampler(self.session, self.profile, question, path)
-        for _ in range(_MOST_HELPERS + 1):
-            sample = read_files(await sampler.fill(steps, draw), path, {path: current})
-            for name in filter(is_source, sample):
-                sample[name] = script.guarded(self._brief(plan, name), sample[name])
-                if name not in self.spec.existing:  # there, what looks like a slip may be the user's own code
-                    sample[name] = without_slips(sample[name], self.spec.requirement)
-                sample[name] = with_imports(name, {**files, **sample})
-            if not (self.profile.prefill and is_source(path) and (steps := outline.with_helper(sample.get(path, "")))):
-                break
-        return sample
+        text = await self._continue(question, path, opening, draw)
+        files = read_files(f"{text.rstrip()}\n{opening.closing}", path, {path: current})
+        fresh = [
+            name for name in files if is_source(name) and name not in self.spec.existing
+        ]  # else a slip may be the user's
+        return files | {name: without_slips(files[name], self.spec.requirement) for name in fresh}
 
-    async def _tests(self, plan: Sequence[PlannedFile], path: str) -> dict[str, str]:
+    async def _continue(self, question: str, path: str, opening: Opening, draw: Draw) -> str:
+        suffix = PurePosixPath(path).suffix
+        prefill = f"```{'python' if suffix == '.py' else suffix[1:]}\n{opening.text}"
+        request = Request(
+            [SystemMessage(_ROLE), *(_TERSE_EXCHANGE if draw.terse else ()), HumanMessage(question)],
+            opening.tokens,
+            prefill=prefill,
+            stop=opening.stop,
+            temperature=draw.temperature,
+            sample=draw.number,
+        )
+        reply = await self.session.ask(request)
+        if not reply.complete:
+            raise UnusableReply(f"the reply for {path} was cut off before its end")
+        return reply.text
+
+    async def _tests(self, path: str) -> dict[str, str]:
+        """Tests written a line at a time, from the requirement alone."""
         entry = find_entry(self.written)
-        sampler = Sampler(self.session, self.profile, prompt("small_tests", spec=self.spec), path)
+        question = prompt("small_tests", spec=self.spec)
         if entry is None or not self.profile.prefill:
-            return read_files(await sampler.fill([outline.ONE_PIECE], tests.DRAW), path, {})
-        content = await tests.write_tests(sampler, self._brief(plan, entry.path), self.written, entry)
-        return {path: content} if content else {}
+            return await self._sample(question, path, Opening(), Draw(terse=False))
+        heading, outlines = outline_tests(self.spec.requirement, self.written, entry)
+        content = heading
+        bodies: set[str] = set()
+        for outline in outlines:
+            # Shown the earlier tests, it varies a plain use, but copies them whatever a claim says.
+            above = heading if outline.claim else content
+            test = f"\n\ndef test_{len(bodies) + 1}({outline.parameters}):"
+            test += f"\n    # {outline.claim}" if outline.claim else ""
+            with suppress(UnusableReply):
+                body = await self._lines(question, path, above + test, outline.lines)
+                if body not in bodies and not syntax_error(test + body):
+                    content += f"{test}{body}\n"
+                    bodies.add(body)
+        return {path: content} if bodies else {}
 
-
-def _earlier(plan: Sequence[PlannedFile], files: Files, path: str) -> dict[str, str]:
-    order = [file["path"] for file in plan]
-    return {name: files[name] for name in order[: order.index(path)] if name in files}
+    async def _lines(self, question: str, path: str, above: str, starts: Sequence[str]) -> str:
+        body = ""
+        for start in starts:
+            opening = Opening(f"{above}{body}\n    {start}", ("```", "\n"), tokens=_LINE_TOKENS)
+            text = await self._continue(question, path, opening, Draw(terse=False))  # or it tests the sample, too
+            body = text.partition("\n")[2][len(above) :].rstrip()
+        return body
 
 
 def _crashes(checks: Sequence[Check]) -> int:
     """Failures raised in the project's own code, which say more than a wrong expected value does."""
-    findings = (each for check in checks if check["name"] == verdict.MODEL_TESTS for each in check["findings"])
-    return sum(bool(each["path"]) or "Traceback" in each["message"].partition("\n")[0] for each in findings)
+    return sum(
+        bool(each["path"]) for check in checks if check["name"] == verdict.MODEL_TESTS for each in check["findings"]
+    )
+
+
+def _functions_at_fault(failure: Failure, suspects: list[str]) -> list[tuple[str, Function]]:
+    """For each finding, the innermost function of its traceback, or else those that it calls by name or by route."""
+    functions = [
+        (path, node)
+        for path in suspects
+        for parent in parse(failure.files[path]).body
+        for node in (parent.body if isinstance(parent, ast.ClassDef) else [parent])
+        if isinstance(node, Function) and node.body[0].lineno > node.lineno
+    ]
+    places = []
+    findings = [finding for check in failure.checks for finding in check["findings"]]
+    for finding in [finding for finding in findings if finding["path"]] or findings:
+        message = finding["message"]
+        numbers = re.findall(rf"(?:^line |{re.escape(finding['path'])}:)(\d+)", message) if finding["path"] else []
+        line = int(numbers[-1]) if numbers else 0
+        inside = [(p, f) for p, f in functions if p == finding["path"] and f.lineno <= line <= (f.end_lineno or 0)]
+        places += inside if line else [(path, each) for path, each in functions if _is_mentioned(each, message)]
+    return list(dict.fromkeys(places))
+
+
+def _is_mentioned(function: Function, message: str) -> bool:
+    routes = re.findall(r"""["'](/[\w-]+)""", " ".join(map(ast.unparse, function.decorator_list)))
+    return bool(re.search(rf"\b{function.name}\(", message)) or any(route in message for route in routes)

@@ -1,0 +1,61 @@
+"""How a small model's reply is begun and ended for it. It continues code far better than it follows instructions."""
+
+import ast
+import re
+from dataclasses import dataclass
+
+from graphwright.checks.source import first_line
+from graphwright.checks.wording import stated_signatures
+
+_AFTERTHOUGHTS = ("```", "\n# Example", "\n# Test", "\n# Usage")
+_DEMONSTRATION = ("\nif __name__", "\nprint(", "\ndef main(", "\ndef test", "\nassert ")
+_IS_PROGRAM = re.compile(
+    r"(?i)python3? [\w-]|argparse|command.line|\bcli\b|\bscript|std(in|out|err)|standard in|print|命令行|脚本|打印"
+)
+_FRAMEWORKS = {"fastapi": "from fastapi import FastAPI", "flask": "from flask import Flask"}
+_FUNCTION_TOKENS = 300
+
+
+@dataclass(frozen=True)
+class Opening:
+    text: str = ""
+    stop: tuple[str, ...] = _AFTERTHOUGHTS
+    closing: str = ""  # what follows the model's part
+    tokens: int = 550  # a small model loops, so every reply has a tight cap
+
+
+def for_source(requirement: str, path: str, is_entry: bool) -> Opening:
+    """The imports that the requirement implies. A library ends where a demonstration would begin."""
+    if not path.endswith(".py"):
+        return Opening(stop=("```",))
+    text = requirement.lower()
+    if is_entry and (framework := next((line for name, line in _FRAMEWORKS.items() if name in text), None)):
+        if "fastapi" in framework and re.search(r"(?s)\b(post|put)\b.*\b(body|json)\b", text):
+            # Unprompted, it takes a body's fields as query parameters.
+            framework += ", HTTPException\nfrom pydantic import BaseModel\n\napp = FastAPI()\n\n\nclass"
+        return Opening(framework, (*_AFTERTHOUGHTS, *_DEMONSTRATION))
+    if not (is_entry and _IS_PROGRAM.search(requirement)):
+        return Opening(stop=(*_AFTERTHOUGHTS, *_DEMONSTRATION) if stated_signatures(requirement) else _AFTERTHOUGHTS)
+    if re.search("stdin|standard input|标准输入", text):
+        return Opening("import sys\n\n\ndef main():\n    lines = sys.stdin.read().splitlines()")
+    if re.search(r"argparse|\.py [A-Z\[-]|-m \w+ [A-Z\[-]", requirement):
+        parser = "parser = argparse.ArgumentParser()\n    parser.add_argument"
+        return Opening(f"import argparse\nimport sys\n\n\ndef main():\n    {parser}")
+    return Opening()
+
+
+def for_function(content: str, function: ast.FunctionDef | ast.AsyncFunctionDef) -> Opening:
+    """The file up to one function's body, so that only that body is written again."""
+    lines = content.splitlines(keepends=True)
+    head = "".join(lines[: first_line(function.body[0]) - 1])
+    head = re.sub(r"(\n[ \t]*(#.*)?)+$", "", head)
+    margins = sorted({"", " " * function.col_offset})  # in one order, as a resumed run finds its reply by the request
+    next_one = tuple(f"\n{margin}{word}" for margin in margins for word in ("def ", "async def ", "@", "class "))
+    stop = ("```", "\n#", "\nif ", *_DEMONSTRATION, *next_one)
+    # One space short: a token carries the space before it, and a bare line end invites the model to stop.
+    return Opening(
+        f"{head}\n{' ' * (function.body[0].col_offset - 1)}",
+        stop,
+        "".join(lines[function.end_lineno :]),
+        _FUNCTION_TOKENS,
+    )
