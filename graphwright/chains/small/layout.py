@@ -42,9 +42,8 @@ def planned_paths(spec: Spec) -> list[str]:
     if sources and not any(map(is_test_file, [*paths, *spec.user_tests])):
         stem = "tests/test_" + module_name(sources[-1]).partition(".")[0].replace("-", "_")
         names = chain([f"{stem}.py"], (f"{stem}_{number}.py" for number in count(2)))
-        paths.append(
-            next(name for name in names if name not in spec.existing)
-        )  # the user's tests are not ours to replace
+        # The user's tests are not ours to replace.
+        paths.append(next(name for name in names if name not in spec.existing))
     return paths
 
 

@@ -74,6 +74,7 @@ class SamplingWriter(Writer):
         if not suspects:
             return None
         places = [place for place in _functions_at_fault(failure, suspects) if self._may_redraw(*place)]
+        existing = {path: failure.files[path] for path in suspects if path in self.spec.existing}
         round_number, is_odd = divmod(failure.attempt, 2)
         draw = Draw(failure.attempt * _TRIES, _TEMPERATURE)
         if places and is_odd and self.profile.prefill:
@@ -82,11 +83,11 @@ class SamplingWriter(Writer):
         else:  # some faults lie outside any function, so every other sample is of a whole file
             is_named = any(finding["path"] for check in failure.checks for finding in check["findings"])
             path = suspects[0 if is_named else -(1 + round_number % len(suspects))]
-            opening = self._opening(failure.plan, path, failure.files[path] * (path in self.spec.existing))
+            opening = self._opening(failure.plan, path, existing.get(path, ""))
             if failure.attempt % 4 == 2:  # another style leads to other mistakes
                 draw = Draw(draw.number, _TEMPERATURE if failure.attempt > 2 else 0, terse=False)
         self.announce(path, "repairing")
-        current = failure.files[path] if path in self.spec.existing else ""
+        current = existing.get(path, "")
         return await self._sample(
             self._question(failure.plan, failure.files, path, current), path, opening, draw, current
         )
@@ -139,9 +140,8 @@ class SamplingWriter(Writer):
     ) -> dict[str, str]:
         text = await self._continue(question, path, opening, draw)
         files = read_files(f"{text.rstrip()}\n{opening.closing}", path, {path: current})
-        fresh = [
-            name for name in files if is_source(name) and name not in self.spec.existing
-        ]  # else a slip may be the user's
+        # In a file that exists, what looks like a slip may be the user's own code.
+        fresh = [name for name in files if is_source(name) and name not in self.spec.existing]
         return files | {name: without_slips(files[name], self.spec.requirement) for name in fresh}
 
     async def _continue(self, question: str, path: str, opening: Opening, draw: Draw) -> str:
