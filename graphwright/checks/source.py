@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import io
 import threading
 import warnings
 from collections.abc import Iterator, Mapping
@@ -93,6 +94,11 @@ def add_imports(content: str, statements: list[str]) -> str:
     at = first_line(first) - 1 if first else len(lines)
     gap = [] if isinstance(first, ast.Import | ast.ImportFrom) else [""]
     return "\n".join([*lines[:at], *statements, *gap, *lines[at:]])
+
+
+def source_lines(content: str) -> list[str]:
+    """The lines as Python numbers them. `str.splitlines` also breaks at a form feed."""
+    return io.StringIO(content, newline="").readlines()
 
 
 def first_line(node: ast.stmt) -> int:

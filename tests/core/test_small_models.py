@@ -2,7 +2,9 @@ import pytest
 
 from graphwright import build_graph
 from graphwright.chains.small.layout import planned_paths
+from graphwright.chains.small.openings import for_function
 from graphwright.chains.small.slips import without_slips
+from graphwright.checks.source import parse
 from graphwright.checks.spec import Spec
 from graphwright.checks.wording import missing_details
 from graphwright.models import open_gateway
@@ -121,6 +123,12 @@ GUARDED = "def half(n):\n    if n > 9:\n        raise ValueError(n)\n    return 
 )
 def test_slips(requirement, sample, expected):
     assert without_slips(sample, requirement) == expected
+
+
+def test_a_form_feed_does_not_shift_the_function_that_is_drawn_again():
+    content = "# \f\ndef f():\n    return 1\nKEPT = 2\n"
+    opening = for_function(content, parse(content).body[0])
+    assert (opening.text, opening.closing) == ("# \f\ndef f():\n   ", "KEPT = 2\n")
 
 
 def test_a_detail_that_only_a_docstring_promises_is_missing():
