@@ -96,7 +96,7 @@ def add_imports(content: str, statements: list[str]) -> str:
     return "\n".join([*lines[:at], *statements, *gap, *lines[at:]])
 
 
-def source_lines(content: str) -> list[str]:
+def split_lines(content: str) -> list[str]:
     """The lines as Python numbers them. `str.splitlines` also breaks at a form feed."""
     return io.StringIO(content, newline="").readlines()
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from graphwright.fix.units import parse, plain, split_lines
+from graphwright.checks.source import split_lines
+from graphwright.fix.units import parse, plain
 
 _PARSED_CHARACTERS = 5_000_000  # weighing a hunk parses the file once; this bounds the total
 _COMMENT = re.compile(r"(?<=\s)#[^#'\"]*$")

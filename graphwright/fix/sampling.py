@@ -15,10 +15,11 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from graphwright.chains.templates import render
 from graphwright.checks.pytest_run import TestResult
+from graphwright.checks.source import split_lines
 from graphwright.fix.edits import replace_unit
 from graphwright.fix.locate import Suspect, source_of_test, words
 from graphwright.fix.proposals import Case, Proposal, Proposer, excerpt, read_proposal
-from graphwright.fix.units import Unit, split_lines
+from graphwright.fix.units import Unit
 from graphwright.models import Profile, Reply, Request, Session
 
 SAMPLES = 6  # an attempt

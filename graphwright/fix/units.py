@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from graphwright.checks.source import first_line, without_warnings
+from graphwright.checks.source import first_line, split_lines, without_warnings
 
 WINDOW_LINES = 40
 
@@ -33,11 +33,6 @@ class Unit:
 
     def holds(self, path: str, line: int) -> bool:
         return path == self.path and self.start <= line <= self.end
-
-
-def split_lines(text: str) -> list[str]:
-    """Lines with their ends. Unlike `str.splitlines`, a form feed or U+2028 starts no line, as in Python's parser."""
-    return io.StringIO(text, newline="").readlines()
 
 
 def plain(text: str) -> str:

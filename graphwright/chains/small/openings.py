@@ -4,7 +4,7 @@ import ast
 import re
 from dataclasses import dataclass
 
-from graphwright.checks.source import first_line, source_lines
+from graphwright.checks.source import first_line, split_lines
 from graphwright.checks.wording import stated_signatures
 
 _AFTERTHOUGHTS = ("```", "\n# Example", "\n# Test", "\n# Usage")
@@ -46,7 +46,7 @@ def for_source(requirement: str, path: str, is_entry: bool) -> Opening:
 
 def for_function(content: str, function: ast.FunctionDef | ast.AsyncFunctionDef) -> Opening:
     """The file up to one function's body, so that only that body is written again."""
-    lines = source_lines(content)
+    lines = split_lines(content)
     head = "".join(lines[: first_line(function.body[0]) - 1])
     head = re.sub(r"(\n[ \t]*(#.*)?)+$", "", head)
     margins = sorted({"", " " * function.col_offset})  # in one order, as a resumed run finds its reply by the request

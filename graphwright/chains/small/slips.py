@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from graphwright.checks.source import Definition, first_line, parse, source_lines, syntax_error
+from graphwright.checks.source import Definition, first_line, parse, split_lines, syntax_error
 
 _ABOUT_ERRORS = re.compile(
     r"(?i)rais|error|exception|throw|invalid|valid|reject|refus|fail|must|not allowed|cannot|can.t"
@@ -14,7 +14,7 @@ _ABOUT_ERRORS = re.compile(
 
 def without_slips(content: str, requirement: str) -> str:
     tree = parse(content)
-    lines = source_lines(content)
+    lines = split_lines(content)
     for node in sorted([*_shadowed(tree), *_invented_guards(tree, requirement)], key=lambda node: -node.lineno):
         lines[first_line(node) - 1 : node.end_lineno] = [""] * ((node.end_lineno or 0) - first_line(node) + 1)
     mended = re.sub(r"\n{4,}", "\n\n\n", "".join(lines)).lstrip("\n")
