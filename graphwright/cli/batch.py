@@ -71,8 +71,9 @@ def batch(
             raise
         say(f"error: {error}")  # unlike any other error, a line for each bad row
         raise typer.Exit(error.exit_code) from None
-    with importing():
-        import graphwright.models.compatible  # noqa: F401  # the model's client, which the batch loads
+    if not scheduler:
+        with importing():
+            import graphwright.models.compatible  # noqa: F401  # the model's client, which the batch loads
 
     with progress_display() as display:
         work = arun_batch(

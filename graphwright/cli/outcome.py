@@ -1,11 +1,14 @@
 """How a run of `new` ends: the files, the evidence, the cost and the next command."""
 
+import io
 import os
 import shlex
-from collections.abc import Iterator
 from pathlib import Path
 
 import typer
+from rich.console import Console
+from rich.text import Text
+from rich.tree import Tree
 
 from graphwright.cli.progress import MARKS
 from graphwright.cli.terminal import printable, show
@@ -13,7 +16,7 @@ from graphwright.state import ToolState, usage_line
 
 _COLOURS = {"verified": "green", "unverified": "yellow", "failing": "red", "aborted": "red"}
 _MOST_ERRORS = 12
-Tree = dict[str, "Tree"]
+_NEVER_WRAPS = 10_000
 
 
 def show_outcome(result: ToolState, workspace_option: str) -> None:
@@ -21,7 +24,7 @@ def show_outcome(result: ToolState, workspace_option: str) -> None:
     shown_folder = os.path.relpath(folder) if folder.is_relative_to(Path.cwd()) else str(folder)
     paths = [file["path"] for file in result["files_to_write"]]
     if paths:
-        show("\n".join([f"{shown_folder}/", *_draw(_tree(paths)), ""]))
+        show(_drawn(shown_folder, paths))
     for check in result["checks"]:
         mark, colour = MARKS[check["outcome"]]
         line = ": ".join(filter(None, [check["name"], check["summary"]]))
@@ -41,17 +44,13 @@ def show_outcome(result: ToolState, workspace_option: str) -> None:
         show("Run it: " + " && ".join([f"cd {shlex.quote(shown_folder)}", *install, result["run_command"]]))
 
 
-def _tree(paths: list[str]) -> Tree:
-    tree: Tree = {}
-    for path in paths:
-        branch = tree
-        for part in path.split("/"):
-            branch = branch.setdefault(part, {})
-    return tree
-
-
-def _draw(tree: Tree, indent: str = "") -> Iterator[str]:
-    for number, name in enumerate(sorted(tree), 1):
-        is_last = number == len(tree)
-        yield f"{indent}{'└──' if is_last else '├──'} {name}{'/' * bool(tree[name])}"
-        yield from _draw(tree[name], indent + ("    " if is_last else "│   "))
+def _drawn(folder: str, paths: list[str]) -> str:
+    branches = {"": Tree(Text(f"{printable(folder)}/"))}
+    for parts in sorted(path.split("/") for path in paths):
+        for depth, name in enumerate(parts):
+            parent, key = "/".join(parts[:depth]), "/".join(parts[: depth + 1])
+            if key not in branches:
+                branches[key] = branches[parent].add(Text(printable(name) + "/" * (depth + 1 < len(parts))))
+    page = io.StringIO()
+    Console(file=page, width=_NEVER_WRAPS, color_system=None).print(branches[""])
+    return page.getvalue()

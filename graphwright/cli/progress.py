@@ -6,11 +6,16 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 from langgraph.types import Command
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
 
 from graphwright.cli import terminal
 from graphwright.events import ApprovalRequest, Event
@@ -18,14 +23,10 @@ from graphwright.models import Gateway
 from graphwright.phrases import counted, name_some
 from graphwright.state import Job, ToolState
 
-if TYPE_CHECKING:
-    from rich.console import Console, ConsoleOptions, RenderResult
-
 MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "skipped": ("-", "yellow")}
 _BUSY = ("generating", "repairing", "running")
 _DONE = MARKS["passed"]
 _DOING = {"generating": "Writing", "running": "Checking", "passed": "Checking"}
-_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
 def run_with_progress(graph: Pregel[Any, Any, Any, Any], gateway: Gateway, job: Job, asks: bool) -> ToolState:
@@ -86,9 +87,6 @@ def _display() -> Iterator[Callable[[Event], None]]:
     if not sys.stderr.isatty():
         yield _show_line
         return
-    from rich.console import Console
-    from rich.live import Live
-
     board = _Board()
     with Live(board, console=Console(stderr=True), refresh_per_second=8, transient=True):
         yield board.note
@@ -101,6 +99,7 @@ class _Board:
         self._rows: dict[tuple[bool, str], tuple[str, str]] = {}  # by whether it is a check, and its name
         self._doing = "Planning"
         self._started = time.monotonic()
+        self._spinner = Spinner("dots", style="cyan")
 
     def note(self, event: Event) -> None:
         subject, state, detail = _parts(event)
@@ -113,22 +112,20 @@ class _Board:
         rows[event["type"] == "check", subject] = (state, detail)
         self._rows, self._doing = rows, _DOING.get(state, self._doing)
 
-    def __rich_console__(self, console: "Console", options: "ConsoleOptions") -> "RenderResult":
-        from rich.table import Table
-        from rich.text import Text
-
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         rows, seconds = self._rows, time.monotonic() - self._started
-        spinner = (_SPINNER[int(seconds * 8) % len(_SPINNER)], "cyan")
         room = max(1, console.height - 4)
         shown = set(sorted(rows, key=lambda key: (key[0], rows[key][0] in _BUSY))[-room:])
         table = Table.grid(padding=(0, 1))
         table.add_column(min_width=3, justify="right")
         for key in sorted((key for key in rows if key in shown), key=lambda key: key[0]):
             state, detail = rows[key]
-            mark = spinner if state in _BUSY else ("·", "dim") if state == "planned" else MARKS.get(state, _DONE)
+            mark = ("·", "dim") if state == "planned" else MARKS.get(state, _DONE)
             cells = [(key[1], ""), (detail or state, "dim")]
             lines = (Text(terminal.printable(" ".join(text.split())), style, no_wrap=True) for text, style in cells)
-            table.add_row(Text(*mark), *lines)
+            table.add_row(self._spinner if state in _BUSY else Text(*mark), *lines)
         more = f", {len(rows) - room} more lines not shown" if len(rows) > room else ""
-        yield Text.assemble(spinner, (f" {self._doing}", "bold"), (f"  {seconds:.0f} s{more}", "dim"))
+        heading = Table.grid(padding=(0, 1))
+        heading.add_row(self._spinner, Text.assemble((self._doing, "bold"), (f"  {seconds:.0f} s{more}", "dim")))
+        yield heading
         yield table
