@@ -54,7 +54,7 @@ async def run_pytest(
     go on. `trace_calls` fills `TestResult.covered`.
     """
     root = root.resolve()
-    options = [*_OPTIONS, f"--rootdir={root}", f"--confcutdir={root}"]
+    options = [*_OPTIONS, "--rootdir=.", f"--confcutdir={root}"]  # pytest would expand a "$" in the first
     variables = {"PYTHONHASHSEED": "0"}  # the same code gets the same verdict
     if not (project_config and _has_settings(root, targets)):
         options += ["-c", os.devnull]  # or pytest would look in the folders above the draft
