@@ -41,13 +41,15 @@ class Failure:
         return list(dict.fromkeys([*broken_tests, *candidates]))
 
     def is_rewritable_test(self, path: str) -> bool:
-        """A test file that is not even Python never judged anything, so writing it again weakens nothing."""
-        return path.endswith(".py") and is_test_file(path) and bool(syntax_error(self.files.get(path, "")))
+        """A test file that is not even Python, or was never written, judged nothing. Writing it weakens nothing."""
+        is_missing = path not in self.files and any(file["path"] == path for file in self.plan)
+        is_void = is_missing or bool(syntax_error(self.files.get(path, "")))
+        return path.endswith(".py") and is_test_file(path) and is_void
 
 
 class Writer(ABC):
     repairs: ClassVar[int]  # how many attempts may follow the first
-    drops_details: ClassVar[bool] = False  # whether to look for the requirement's names and texts in the code
+    is_doubted: ClassVar[bool] = False  # whether its code needs the further checks for weak models
 
     def __init__(self, session: Session, profile: Profile, spec: Spec, report: Callable[[Event], None]) -> None:
         self.session = session

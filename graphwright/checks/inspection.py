@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
-from graphwright.checks import verdict
+from graphwright.checks import untested, verdict
 from graphwright.checks.dependencies import REQUIREMENTS, without_versions
 from graphwright.checks.derived import complete, dependencies
 from graphwright.checks.entry import find_entry
@@ -55,21 +55,24 @@ class Inspection:
         self._take_draft = take_draft
         self._report = report
 
-    async def run(self, *, doubt_wording: bool = False) -> None:
-        """`doubt_wording` also looks for the names and texts that the requirement states, which weak models drop."""
+    async def run(self, *, is_doubted: bool = False) -> None:
+        """A weak model `is_doubted`: its code must also hold the stated details, and its tests must run all of it."""
         is_python = any(map(is_source, self.files)) or any(map(is_test_module, self.files))
         if is_python:
             if not await self._check_statically():
                 return
-            if doubt_wording:
+            if is_doubted:
                 self._note(verdict.result(verdict.WORDING, missing_details(self._spec.requirement, self.files)))
         if self._sandbox is None:
             self._note(verdict.skipped(verdict.SMOKE, "no sandbox works on this machine, so nothing was run"))
             return
-        environment = await self._install() if is_python else None
+        needs_coverage = is_doubted and not (self._spec.user_tests or self._spec.command)
+        environment = await self._install([untested.PACKAGE] if needs_coverage else []) if is_python else None
         if environment or not is_python:
             runners = self._runners(self._sandbox, environment)
             self.checks += await gather(self._run_apart(name, runner) for name, runner in runners.items())
+            if environment and needs_coverage and verdict.status_of(self.checks) == "verified":
+                self.checks.append(await self._coverage(self._sandbox, environment))
         elif self._spec.command:
             self._note(verdict.skipped(verdict.COMMAND, "it could not be run"))
         if self._spec.user_tests and not {verdict.USER_TESTS, verdict.COMMAND} & {c["name"] for c in self.checks}:
@@ -136,13 +139,13 @@ class Inspection:
                 self._note(check)
         return self.checks[-1]["name"] != verdict.DEPENDENCIES
 
-    async def _install(self) -> Environment | None:
+    async def _install(self, tools: list[str]) -> Environment | None:
         self._report(CheckEvent(type="check", name=verdict.DEPENDENCIES, outcome="running", summary=""))
         needs = dependencies(self.files, self._spec)
         entry = find_entry(self.files)
         try:
             environment = await build_environment(
-                needs.install + (["httpx2"] if entry and entry.kind == "fastapi" else [])
+                needs.install + tools + (["httpx2"] if entry and entry.kind == "fastapi" else [])
             )
         except InstallError as error:
             if "No solution found" not in str(error):  # the network or the disk is at fault, not the project
@@ -155,7 +158,7 @@ class Inspection:
                 return None
             self.files[REQUIREMENTS] = loosened
             self._report(FileEvent(type="file", path=REQUIREMENTS, stage="mended"))
-            return await self._install()
+            return await self._install(tools)
         left_out = f"; not installed, as unknown: {', '.join(needs.unknown)}" if needs.unknown else ""
         self._note(verdict.result(verdict.DEPENDENCIES, [], (", ".join(needs.install) or "none needed") + left_out))
         return environment
@@ -177,6 +180,11 @@ class Inspection:
                 run_command, sandbox, environment, files=files, command=spec.command, origin=spec.target
             )
         return runners
+
+    async def _coverage(self, sandbox: Sandbox, environment: Environment) -> Check:
+        sources, tests = (list(filter(role, self.files)) for role in (is_source, is_test_module))
+        runner = partial(untested.untested_lines, sandbox, environment, sources=sources, tests=tests)
+        return await self._run_apart(verdict.COVERAGE, runner)
 
     def _suite_of(self, path: str) -> str:
         if path in self._spec.user_tests:

@@ -7,7 +7,7 @@ from graphwright.state import Check, Finding, Status
 
 SYNTAX, NAMES, IMPORTS, DEPENDENCIES, SMOKE = "syntax", "names", "imports", "dependencies", "smoke run"
 USER_TESTS, COMMAND, EXAMPLES, MODEL_TESTS = "your tests", "your check", "stated examples", "model's tests"
-WORDING, FAIR_PLAY = "stated details", "fair play"
+WORDING, COVERAGE, FAIR_PLAY = "stated details", "coverage", "fair play"
 
 # Evidence, strongest first. No gain at one rank makes up for a loss at a rank above it.
 _RANKS = (
@@ -58,7 +58,8 @@ def status_of(checks: Sequence[Check]) -> Status:
             return "failing"
         if check["outcome"] == "skipped" and check["name"] in (USER_TESTS, COMMAND):
             return "failing"
-    is_clean = all(check["outcome"] != "failed" for check in checks)
+    has_gaps = any(check["name"] == COVERAGE and check["outcome"] == "skipped" for check in checks)
+    is_clean = not has_gaps and all(check["outcome"] != "failed" for check in checks)
     return "verified" if is_clean and any(check["passed"] for check in checks) else "unverified"
 
 

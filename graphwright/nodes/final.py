@@ -25,11 +25,12 @@ def _evidence(state: RunState) -> str:
     if not checks:
         is_off = state["stop_reason"] == "verification is off"
         return "nothing was checked" if is_off else "no check applies; give one with --check"
+    passes = [f"{check['name']}: {check['summary']}" for check in checks if check["passed"]]
     if state["status"] == "verified":
-        return "; ".join(f"{check['name']}: {check['summary']}" for check in checks if check["passed"])
+        return "; ".join(passes)
     open_points = [f"{check['name']}: {check['summary']}" for check in checks if check["outcome"] != "passed"]
     if not verdict.to_repair(checks):
-        return "; ".join(open_points) or "there is no test to run"
+        return "; ".join([*passes, *open_points]) or "there is no test to run"
     doubtful = any(check["name"] == verdict.MODEL_TESTS and check["findings"] for check in checks)
     if doubtful and state["status"] == "unverified":
         open_points.append("the failing tests are marked xfail, or left out if they cannot run")

@@ -39,7 +39,7 @@ async def verify(services: Services, state: RunState) -> RunState:
 async def _judge(services: Services, state: RunState, writer: Writer, files: dict[str, str]) -> None:
     take_draft = partial(services.workspace.draft, state.get("project"))
     inspection = Inspection(files, writer.spec, services.sandbox, take_draft, emit)
-    await inspection.run(doubt_wording=writer.drops_details)
+    await inspection.run(is_doubted=writer.is_doubted)
     if state["checks"] and not writer.prefers(inspection.checks, state["checks"]):
         state["setback"] = "it did no better: " + "; ".join(verdict.describe(inspection.checks)[:3])
         return

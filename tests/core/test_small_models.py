@@ -1,6 +1,7 @@
 import pytest
 
 from graphwright import build_graph
+from graphwright.chains.small.brief import Brief
 from graphwright.chains.small.layout import planned_paths
 from graphwright.chains.small.openings import for_function
 from graphwright.chains.small.slips import without_slips
@@ -53,6 +54,46 @@ def test_only_the_function_at_fault_is_drawn_again(ws):
     assert (ws / "ops.py").read_text() == RIGHT.replace("n * 2", "n + n")
 
 
+def test_each_way_of_asking_is_tried_before_chance_is(ws):
+    _, requests = run(ws, continuing(WRONG, function_body=" return n + 2"))
+    whole = [body for body in requests if begun(body) == "```python\n"]
+    assert [body["temperature"] for body in whole[:6]] == [0, 0, 0, 0, 0, 0.8]
+    assert len({str(body["messages"]) for body in whole[:5]}) == 5
+
+
+def test_code_that_no_test_runs_is_not_verified_and_costs_no_repair(ws):
+    source = RIGHT.replace("    return -n", "    if n > 99:\n        return 0\n    return -n")
+    result, _ = run(ws, continuing(source))
+    assert result["status"] == "unverified"
+    assert result["final_answer"].startswith("unverified: stated examples: 1 passed; model's tests: 3 passed")
+    assert "no test runs ops.py:7" in result["final_answer"]
+    assert (ws / "ops.py").read_text() == source
+    assert "xfail" not in (ws / "tests/test_ops.py").read_text()
+
+
+def test_a_users_check_needs_no_coverage(ws):
+    result, _ = run(ws, continuing(f"{RIGHT}\n\ndef spare():\n    return 1\n"), check="true")
+    assert result["status"] == "verified"
+
+
+def test_the_lines_that_a_started_script_runs_count(tmp_path):
+    def respond(body):
+        if "def test_" not in begun(body):
+            return "\n    print(len(lines))"
+        return 'a")' if begun(body).endswith('stdin="') else '1"]'
+
+    result, _ = run(tmp_path / "a $HOME, b", respond, "count.py prints the number of lines on stdin.")
+    assert result["status"] == "verified"
+    assert result["checks"][-1]["summary"] == "the tests run every line"
+
+
+def test_tests_are_written_once_a_sample_has_something_to_test(ws):
+    samples = iter(["def double(n:\n"])
+    result, _ = run(ws, continuing(lambda: next(samples, RIGHT)))
+    assert result["status"] == "verified"
+    assert "assert negate(1) == -1" in (ws / "tests/test_ops.py").read_text()
+
+
 def test_a_wrong_test_of_its_own_does_not_displace_the_first_sample(ws):
     samples = iter([RIGHT])
     respond = continuing(lambda: next(samples, WRONG), " return n + 2", {"double": "(1) == 3"})
@@ -100,11 +141,11 @@ def test_a_server_that_cannot_continue_a_reply_gets_whole_files(ws):
 
 def test_a_library_package_offers_the_stated_names(ws):
     requirement = "A package with geo/area.py, which has double(n). double(4) returns 8."
-    result, _ = run(ws, continuing(RIGHT), requirement)
-    assert result["status"] == "verified"
+    run(ws, continuing(RIGHT), requirement)
     assert (ws / "geo/__init__.py").read_text() == "from geo.area import double as double\n"
 
 
+COUNTER = "hits = 0\n\n\n@app.post('/')\ndef hit():\n    hits += 1\n"
 GUARDED = "def half(n):\n    if n > 9:\n        raise ValueError(n)\n    return n / 2\n"
 
 
@@ -118,11 +159,12 @@ GUARDED = "def half(n):\n    if n > 9:\n        raise ValueError(n)\n    return 
         ("f()", "def f():\n    return 1\n\n\ndef f():\n    return 2\n", "def f():\n    return 2\n"),
         ("A total", 'print("Total: ", 1)\n', 'print("Total:", 1)\n'),
         ("A total", 'print("Total: ", 1, sep="")\n', 'print("Total: ", 1, sep="")\n'),
+        ("A counter", COUNTER, COUNTER.replace("    hits +=", "    global hits\n    hits +=")),
         ("A script", "def main():\n    pass\n", 'def main():\n    pass\n\n\nif __name__ == "__main__":\n    main()\n'),
     ],
 )
 def test_slips(requirement, sample, expected):
-    assert without_slips(sample, requirement) == expected
+    assert without_slips(sample, Brief(requirement, "a.py", ["a.py"])) == expected
 
 
 def test_a_form_feed_does_not_shift_the_function_that_is_drawn_again():

@@ -4,15 +4,23 @@ import ast
 import re
 from dataclasses import dataclass
 
-from graphwright.checks.source import first_line, split_lines
-from graphwright.checks.wording import stated_signatures
+from graphwright.chains.small.brief import Brief
+from graphwright.checks.roles import is_source
+from graphwright.checks.source import Definition, Files, first_line, module_name, parse, split_lines
 
 _AFTERTHOUGHTS = ("```", "\n# Example", "\n# Test", "\n# Usage")
 _DEMONSTRATION = ("\nif __name__", "\nprint(", "\ndef main(", "\ndef test", "\nassert ")
-_IS_PROGRAM = re.compile(
-    r"(?i)python3? [\w-]|argparse|command.line|\bcli\b|\bscript|std(in|out|err)|standard in|print|命令行|脚本|打印"
-)
-_FRAMEWORKS = {"fastapi": "from fastapi import FastAPI", "flask": "from flask import Flask"}
+_PARSER = "import argparse\nimport sys\n{imports}\n\ndef main():\n    parser = argparse.ArgumentParser()\n    "
+_STARTS = {
+    "fastapi": "{imports}from fastapi import FastAPI",
+    # Unprompted, it takes a body's fields as query parameters.
+    "fastapi_body": "from fastapi import FastAPI, HTTPException\nfrom pydantic import BaseModel\n{imports}\n"
+    "app = FastAPI()\n\n\nclass",
+    "flask": "{imports}from flask import Flask",
+    "filter": "import sys\n{imports}\n\ndef main():\n    lines = sys.stdin.read().splitlines()",
+    "script": f"{_PARSER}parser.add_argument",
+    "subcommands": _PARSER.removesuffix(" "),
+}
 _FUNCTION_TOKENS = 300
 
 
@@ -24,24 +32,21 @@ class Opening:
     tokens: int = 550  # a small model loops, so every reply has a tight cap
 
 
-def for_source(requirement: str, path: str, is_entry: bool) -> Opening:
-    """The imports that the requirement implies. A library ends where a demonstration would begin."""
-    if not path.endswith(".py"):
+def for_source(brief: Brief, earlier: Files) -> Opening:
+    """The lines that a file of its kind begins with. A library ends where a demonstration would begin."""
+    if not brief.path.endswith(".py"):
         return Opening(stop=("```",))
-    text = requirement.lower()
-    if is_entry and (framework := next((line for name, line in _FRAMEWORKS.items() if name in text), None)):
-        if "fastapi" in framework and re.search(r"(?s)\b(post|put)\b.*\b(body|json)\b", text):
-            # Unprompted, it takes a body's fields as query parameters.
-            framework += ", HTTPException\nfrom pydantic import BaseModel\n\napp = FastAPI()\n\n\nclass"
-        return Opening(framework, (*_AFTERTHOUGHTS, *_DEMONSTRATION))
-    if not (is_entry and _IS_PROGRAM.search(requirement)):
-        return Opening(stop=(*_AFTERTHOUGHTS, *_DEMONSTRATION) if stated_signatures(requirement) else _AFTERTHOUGHTS)
-    if re.search("stdin|standard input|标准输入", text):
-        return Opening("import sys\n\n\ndef main():\n    lines = sys.stdin.read().splitlines()")
-    if re.search(r"argparse|\.py [A-Z\[-]|-m \w+ [A-Z\[-]", requirement):
-        parser = "parser = argparse.ArgumentParser()\n    parser.add_argument"
-        return Opening(f"import argparse\nimport sys\n\n\ndef main():\n    {parser}")
-    return Opening()
+    imports = "".join(_import_line(path, content) for path, content in earlier.items() if is_source(path))
+    start = _STARTS.get(brief.kind, "")
+    is_program = not brief.kind or "def main" in start
+    text = start.format(imports=imports) if start else imports
+    return Opening(text, _AFTERTHOUGHTS if is_program else (*_AFTERTHOUGHTS, *_DEMONSTRATION))
+
+
+def _import_line(path: str, content: str) -> str:
+    """Without it, the model writes the file's definitions again."""
+    names = [node.name for node in parse(content).body if isinstance(node, Definition) and node.name[0] != "_"]
+    return f"from {module_name(path)} import {', '.join(names)}\n" if names else ""
 
 
 def for_function(content: str, function: ast.FunctionDef | ast.AsyncFunctionDef) -> Opening:

@@ -4,7 +4,9 @@ import ast
 import re
 from collections.abc import Iterator
 
+from graphwright.chains.small.brief import Brief, sentences
 from graphwright.checks.source import Definition, first_line, parse, split_lines, syntax_error
+from graphwright.checks.wording import stated_signatures
 
 _ABOUT_ERRORS = re.compile(
     r"(?i)rais|error|exception|throw|invalid|valid|reject|refus|fail|must|not allowed|cannot|can.t"
@@ -12,12 +14,13 @@ _ABOUT_ERRORS = re.compile(
 )
 
 
-def without_slips(content: str, requirement: str) -> str:
+def without_slips(content: str, brief: Brief) -> str:
     tree = parse(content)
     lines = split_lines(content)
-    for node in sorted([*_shadowed(tree), *_invented_guards(tree, requirement)], key=lambda node: -node.lineno):
+    unasked = _unasked(tree, brief.text) if brief.is_helper else ()
+    for node in [*_shadowed(tree), *_invented_guards(tree, brief.requirement), *unasked]:
         lines[first_line(node) - 1 : node.end_lineno] = [""] * ((node.end_lineno or 0) - first_line(node) + 1)
-    mended = re.sub(r"\n{4,}", "\n\n\n", "".join(lines)).lstrip("\n")
+    mended = re.sub(r"\n{4,}", "\n\n\n", _with_globals("".join(lines))).strip("\n") + "\n"
     mended = re.sub(
         r"""(\bprint\((["'])[^"'\n]*\S) \2,(?![^\n]*\b(?:end|sep)=)""", r"\1\2,", mended
     )  # print adds the space
@@ -53,6 +56,30 @@ def _is_guard(node: ast.stmt) -> bool:
     )
 
 
-def sentences(requirement: str) -> list[str]:
-    parts = re.split(r"(?<![Ee]\.g)(?<!i\.e)[.;](?:\s+|$)|[。；]|\n+(?=-|\d\.)", requirement)
-    return [" ".join(part.split()).removeprefix("- ") for part in parts if part.strip()]
+def _with_globals(content: str) -> str:
+    """A view that assigns to one of the module's variables means to change it."""
+    body, lines = parse(content).body, split_lines(content)
+    variables = {name for node in body if isinstance(node, ast.Assign | ast.AnnAssign) for name in _assigned(node)}
+    for view in reversed(body):
+        if isinstance(view, ast.FunctionDef | ast.AsyncFunctionDef) and view.decorator_list:
+            declared = {name for node in ast.walk(view) if isinstance(node, ast.Global) for name in node.names}
+            names = (variables & _assigned(view)) - declared - {argument.arg for argument in view.args.args}
+            first = view.body[-1] if len(view.body) == 1 else view.body[ast.get_docstring(view) is not None]
+            if names:
+                lines.insert(first_line(first) - 1, f"{' ' * first.col_offset}global {', '.join(sorted(names))}\n")
+    return "".join(lines)
+
+
+def _assigned(tree: ast.AST) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+
+
+def _unasked(tree: ast.Module, share: str) -> Iterator[ast.stmt]:
+    """What none of a helper's stated names needs. It is mostly another file's work, done badly."""
+    defined = {node.name: node for node in tree.body if isinstance(node, Definition)}
+    stated = [name for name in defined if name in stated_signatures(share) or (name[0].isupper() and name in share)]
+    pending = [defined.pop(name) for name in stated] + [node for node in tree.body if not isinstance(node, Definition)]
+    while pending:
+        used = {node.id for node in ast.walk(pending.pop()) if isinstance(node, ast.Name)}
+        pending += [defined.pop(name) for name in used & defined.keys()]
+    yield from defined.values() if stated else ()

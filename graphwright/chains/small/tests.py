@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from graphwright.chains.small.slips import sentences
+from graphwright.chains.small.brief import sentences
 from graphwright.checks.entry import Entry
 from graphwright.checks.roles import is_source
 from graphwright.checks.source import Definition, Files, module_name, parse
@@ -14,7 +14,7 @@ from graphwright.checks.wording import stated_signatures
 _RUN = '''import shlex
 import subprocess
 import sys
-
+{imports}
 
 def run(*arguments, stdin=""):
     """The script's exit code, its output and its errors."""
@@ -24,6 +24,11 @@ def run(*arguments, stdin=""):
     return done.returncode, done.stdout, done.stderr
 '''
 _RUNNING = "code, output, errors = run"
+_WRITING = 'file = tmp_path / "input"\n    file.write_text("'
+_PRINTED = 'assert output.splitlines() == ["'  # the model is unsure of the last line's end
+_ROUTE = re.compile(
+    r"@\w+\.(?P<method>get|post|put|patch|delete|route)\('(?P<path>/[^']*)'(?:.*methods=\['(?P<listed>\w+))?"
+)
 _MOST_NAMES, _MOST_CLAIMS = 4, 3
 _IS_EXAMPLE = re.compile(r"(?i)example|e\.g\.|例如|比如")
 
@@ -47,21 +52,23 @@ def outline_tests(requirement: str, files: Files, entry: Entry) -> tuple[str, li
         node.name: (module_name(path), node)
         for path, content in files.items()
         for node in (parse(content).body if is_source(path) else ())
-        if isinstance(node, Definition) and (node.name in stated or (not stated and entry.kind == "library"))
+        if isinstance(node, Definition)
+        and (node.name in stated or f"class {node.name}" in requirement or (not stated and entry.kind == "library"))
     }
-    claims = [claim for claim in sentences(requirement)[1:] if not _IS_EXAMPLE.search(claim)]
+    first, *later = sentences(requirement) or [""]
+    claims = [claim for claim in [*([first] if "Error" in first else []), *later] if not _IS_EXAMPLE.search(claim)]
     if entry.app:
-        return _client(entry), list(_requests(requirement, files[entry.path], entry))[:_MOST_NAMES]
-    if entry.kind == "script" and not public:
-        heading = _RUN.format(start=f'"-m", "{entry.module}"' if "/" in entry.path else f'"{entry.path}"')
-        refusal = (f'{_RUNNING}("', "assert code ==", 'assert errors.strip() == "')
-        refusals = [Outline(refusal, claim=claim) for claim in claims if "stderr" in claim]
-        return heading, [_command(requirement), *refusals[:_MOST_CLAIMS]]
-    heading = "".join(f"from {module} import {name}\n" for name, (module, _) in public.items())
+        return _client(entry), list(_requests(files[entry.path], entry))[:_MOST_NAMES]
+    imports = "".join(f"from {module} import {name}\n" for name, (module, _) in public.items())
     nodes = [node for _, node in public.values() if not getattr(node, "bases", None)][:_MOST_NAMES]
     uses = [use for node in nodes for use in _uses(node)]
+    if entry.kind == "script" and not any(module == entry.module for module, _ in public.values()):
+        start = f'"-m", "{entry.module}"' if "/" in entry.path else f'"{entry.path}"'
+        refusals = [_refusal(claim) for claim in claims if "stderr" in claim]
+        heading = _RUN.format(start=start, imports=imports and f"\n{imports}")
+        return heading, [*dict.fromkeys(uses), _command(requirement), *refusals[:_MOST_CLAIMS]]
     about = [outline for claim in claims for outline in _about(claim, nodes)]
-    return f"import pytest\n\n{heading}", [*uses, *about[:_MOST_CLAIMS]]
+    return f"import pytest\n\n{imports}", [*uses, *about[:_MOST_CLAIMS]]
 
 
 def _client(entry: Entry) -> str:
@@ -71,35 +78,52 @@ def _client(entry: Entry) -> str:
     return f"from fastapi.testclient import TestClient\n\n{imports}\nclient = TestClient({entry.app})\n"
 
 
-def _requests(requirement: str, code: str, entry: Entry) -> Iterator[Outline]:
+def _requests(code: str, entry: Entry) -> Iterator[Outline]:
     """One for each route. Left to choose, the model makes routes up."""
-    body = "assert response.json() ==" if entry.kind == "fastapi" else "assert response.json =="
-    for method, route, rest in re.findall(r"""@\w+\.(get|post|route)\(["'](/[^"']*)["'](.*)""", code):
-        is_post = method == "post" or "POST" in rest
-        fixed, *variable = re.split("[{<]", route)
-        ending = "" if variable or (not is_post and "query" in requirement) else '"' if is_post else '")'
-        request = f'response = client.{"post" if is_post else "get"}("{fixed}{ending}'
-        yield Outline((request, "assert response.status_code ==", body))
+    answer = "assert response.json() ==" if entry.kind == "fastapi" else "assert response.json =="
+    for view in parse(code).body:
+        source = ast.unparse(view)
+        if isinstance(view, ast.FunctionDef | ast.AsyncFunctionDef) and (route := _ROUTE.match(source)):
+            method = (route["listed"] or route["method"]).lower().replace("route", "get")
+            fixed, *variable = re.split("[{<]", route["path"])
+            takes_input = bool(view.args.args) or "request." in source
+            ending = "" if variable else '")' if not takes_input else "?" if method == "get" else '", json={"'
+            yield Outline((f'response = client.{method}("{fixed}{ending}', "assert response.status_code ==", answer))
 
 
 def _command(requirement: str) -> Outline:
     if re.search(r"\bFILE\b", requirement):
-        sample = 'file = tmp_path / "input"\n    file.write_text("'
-        return Outline((sample, _RUNNING, 'assert output == "'), "tmp_path")
-    first = '(stdin="' if re.search("stdin|standard input", requirement) else '("'
-    return Outline((_RUNNING + first, 'assert output == "'))
+        return Outline((_WRITING, _RUNNING, _PRINTED), "tmp_path")
+    first = '(stdin="' if re.search(r"stdin|standard input|\| python", requirement) else '("'
+    return Outline((_RUNNING + first, _PRINTED))
+
+
+def _refusal(claim: str) -> Outline:
+    outcome = ("assert code ==", 'assert errors.strip() == "')
+    if re.search(r"(?i)\bfile\b", claim):  # or it passes the message as the file's name
+        return Outline(('file = tmp_path / "missing', _RUNNING, *outcome), "tmp_path", claim)
+    return Outline((f'{_RUNNING}("', *outcome), claim=claim)
 
 
 def _uses(node: Definition) -> list[Outline]:
     if isinstance(node, ast.ClassDef):
         subject = node.name.lower()
         return [Outline((f"{subject} = {node.name}", f"{subject}.", "assert"))]
+    if node.args.args and re.fullmatch(r"(file_?)?path|file(_?name)?", node.args.args[0].arg):
+        return [Outline((_WRITING, f"assert {node.name}(file"), "tmp_path")]
     return [Outline((f"assert {node.name}",))] * 2
 
 
 def _about(claim: str, nodes: list[Definition]) -> Iterator[Outline]:
-    classes = [f"{node.name.lower()} = {node.name}" for node in nodes if isinstance(node, ast.ClassDef)]
+    classes = [node for node in nodes if isinstance(node, ast.ClassDef)]
     if error := re.search(r"(?a)\b[A-Z]\w+Error\b", claim):
-        yield Outline((*classes[:1], f"with pytest.raises({error[0]}):\n       "), claim=claim)
+        # An error that names no method is the constructor's.
+        owners = [node for node in classes if any(_is_method_in(claim, member) for member in node.body)]
+        made = [f"{node.name.lower()} = {node.name}" for node in owners[:1]]
+        yield Outline((*made, f"with pytest.raises({error[0]}):\n       "), claim=claim)
     elif nodes and not classes:
         yield Outline(("assert",), claim=claim)
+
+
+def _is_method_in(claim: str, member: ast.stmt) -> bool:
+    return isinstance(member, ast.FunctionDef) and bool(re.search(rf"(?a)\b{member.name}\b", claim))

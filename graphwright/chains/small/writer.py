@@ -12,15 +12,17 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+from langchain_core.messages import BaseMessage
 
 from graphwright.chains.named_files import named_files
 from graphwright.chains.plans import Plan
 from graphwright.chains.replies import UnusableReply
-from graphwright.chains.small import openings
+from graphwright.chains.small import openings, styles
+from graphwright.chains.small.brief import Brief
 from graphwright.chains.small.layout import package_fronts, planned_paths
 from graphwright.chains.small.openings import Opening
 from graphwright.chains.small.slips import without_slips
+from graphwright.chains.small.styles import BARE, STYLES, Style
 from graphwright.chains.small.tests import outline_tests
 from graphwright.chains.writer import Failure, Writer, prompt, read_files
 from graphwright.checks import verdict
@@ -33,27 +35,28 @@ from graphwright.state import Check, PlannedFile
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
-_ROLE = "You are an expert programmer."
-# Left to itself, a small model spends half its tokens on docstrings, and then enforces the rules that it made up there.
-_TERSE_EXCHANGE = (
-    HumanMessage("Make shapes.py with square(side), the area of a square.\n\nWrite the complete shapes.py."),
-    AIMessage("```python\ndef square(side):\n    return side * side\n```"),
-)
 _OUTPUT_TOKENS_EACH_FILE = 1100
 _LINE_TOKENS = 60
 _TEMPERATURE = 0.8
-_TRIES = 3
 
 
 class Draw(NamedTuple):
-    number: int = 0  # the seed
+    style: Style = BARE
+    seed: int = 0
     temperature: float = 0
-    terse: bool = True
+
+
+def _draw(attempt: int) -> Draw:
+    """Odd attempts take each style's likeliest text in turn. The others, and all after that, are left to chance."""
+    round_number, is_odd = divmod(attempt, 2)
+    if is_odd and round_number + 1 < len(STYLES):
+        return Draw(STYLES[round_number + 1])
+    return Draw(STYLES[(round_number - 1) % len(STYLES)], attempt + 1, _TEMPERATURE)
 
 
 class SamplingWriter(Writer):
     repairs = 12
-    drops_details = True
+    is_doubted = True
 
     async def plan(self) -> Plan:
         return Plan([PlannedFile(path=path, purpose="", signatures=[]) for path in planned_paths(self.spec)])
@@ -62,8 +65,7 @@ class SamplingWriter(Writer):
         for path in sorted(self.to_ask(plan), key=is_test_file):
             self.announce(path, "generating")
             if path.endswith(".py") and is_test_file(path):
-                with suppress(UnusableReply):  # the project stands without them, unverified
-                    self.written |= await self._tests(path)
+                self.written |= await self._tests(path, self.written)
             else:
                 self.written |= await self._first_usable(plan, path, current.get(path, ""))
             self.announce(path, "generated")
@@ -74,23 +76,22 @@ class SamplingWriter(Writer):
         if not suspects:
             return None
         places = [place for place in _functions_at_fault(failure, suspects) if self._may_redraw(*place)]
-        existing = {path: failure.files[path] for path in suspects if path in self.spec.existing}
         round_number, is_odd = divmod(failure.attempt, 2)
-        draw = Draw(failure.attempt * _TRIES, _TEMPERATURE)
-        if places and is_odd and self.profile.prefill:
-            path, function = places[round_number % len(places)]
-            opening = openings.for_function(failure.files[path], function)
+        function = None
+        if places and not is_odd and self.profile.prefill:
+            path, function = places[(round_number - 1) % len(places)]
         else:  # some faults lie outside any function, so every other sample is of a whole file
-            is_named = any(finding["path"] for check in failure.checks for finding in check["findings"])
-            path = suspects[0 if is_named else -(1 + round_number % len(suspects))]
-            opening = self._opening(failure.plan, path, existing.get(path, ""))
-            if failure.attempt % 4 == 2:  # another style leads to other mistakes
-                draw = Draw(draw.number, _TEMPERATURE if failure.attempt > 2 else 0, terse=False)
+            named = [finding["path"] for check in failure.checks for finding in check["findings"]]
+            likely = [path for path in suspects if path in named] or [path for path, _ in places] or suspects[::-1]
+            path = likely[round_number % len(likely)]
+        brief, files = self._brief(failure.plan, path), failure.files
+        current = files[path] if path in self.spec.existing else ""
+        opening = openings.for_function(files[path], function) if function else self._opening(brief, files, current)
         self.announce(path, "repairing")
-        current = existing.get(path, "")
-        return await self._sample(
-            self._question(failure.plan, failure.files, path, current), path, opening, draw, current
-        )
+        sample = await self._sample(brief, files, opening, _draw(failure.attempt), current)
+        for missing in filter(failure.is_rewritable_test, brief.plan):  # the first sample offered nothing to test
+            sample |= await self._tests(missing, {**files, **sample})
+        return sample
 
     def _may_redraw(self, path: str, function: Function) -> bool:
         """A function of the user's is left alone, unless the requirement is about it."""
@@ -110,82 +111,80 @@ class SamplingWriter(Writer):
             return "other samples did no better"
         return super().reason_to_stop(attempts, checks)
 
-    def _opening(self, plan: Sequence[PlannedFile], path: str, current: str) -> Opening:
-        if current:  # it may hold anything, so nothing but the fence ends it
-            return Opening(stop=("```",), tokens=Opening.tokens + len(current) // 2)
-        sources = [file["path"] for file in plan if is_source(file["path"])]
-        return openings.for_source(self.spec.requirement, path, is_entry=sources[-1:] == [path])
-
-    def _question(self, plan: Sequence[PlannedFile], files: Files, path: str, current: str = "") -> str:
-        order = [file["path"] for file in plan]
-        earlier = {
-            name: clip(files[name], 1500)
-            for name in order[: order.index(path) if path in order else 0]
-            if name in files
-        }
-        tests = clip("\n".join(self.spec.user_tests.values()), 800)
-        return prompt("small_file", spec=self.spec, path=path, earlier=earlier, tests=tests, current=current)
-
     async def _first_usable(self, plan: Sequence[PlannedFile], path: str, current: str) -> dict[str, str]:
-        question, opening = self._question(plan, self.written, path, current), self._opening(plan, path, current)
-        for draw in (Draw(), Draw(1, _TEMPERATURE)):
+        brief = self._brief(plan, path)
+        opening = self._opening(brief, self.written, current)
+        for style in STYLES[:2]:
             with suppress(UnusableReply):
-                return await self._sample(question, path, opening, draw, current)
+                return await self._sample(brief, self.written, opening, Draw(style), current)
         # Perhaps it was no loop, and the file is simply long.
         longer = replace(opening, tokens=3 * opening.tokens)
-        return await self._sample(question, path, longer, Draw(2, _TEMPERATURE), current)
+        return await self._sample(brief, self.written, longer, Draw(STYLES[0], 1, _TEMPERATURE), current)
 
-    async def _sample(
-        self, question: str, path: str, opening: Opening, draw: Draw, current: str = ""
-    ) -> dict[str, str]:
-        text = await self._continue(question, path, opening, draw)
-        files = read_files(f"{text.rstrip()}\n{opening.closing}", path, {path: current})
+    def _brief(self, plan: Sequence[PlannedFile], path: str) -> Brief:
+        return Brief(self.spec.requirement, path, [file["path"] for file in plan])
+
+    def _opening(self, brief: Brief, files: Files, current: str) -> Opening:
+        if current:  # it may hold anything, so nothing but the fence ends it
+            return Opening(stop=("```",), tokens=Opening.tokens + len(current) // 2)
+        return openings.for_source(brief, brief.earlier(files))
+
+    async def _sample(self, brief: Brief, files: Files, opening: Opening, draw: Draw, current: str) -> dict[str, str]:
+        question = styles.question(
+            draw.style,
+            brief.text,
+            brief.path,
+            guidance=self.spec.guidance,
+            earlier={name: clip(content, 1500) for name, content in brief.earlier(files).items()},
+            tests=clip("\n".join(self.spec.user_tests.values()), 800),
+            current=current,
+        )
+        text = await self._continue(styles.conversation(draw.style, brief.kind, question), brief.path, opening, draw)
+        sample = read_files(f"{text.rstrip()}\n{opening.closing}", brief.path, {brief.path: current})
         # In a file that exists, what looks like a slip may be the user's own code.
-        fresh = [name for name in files if is_source(name) and name not in self.spec.existing]
-        return files | {name: without_slips(files[name], self.spec.requirement) for name in fresh}
+        fresh = [name for name in sample if is_source(name) and name not in self.spec.existing]
+        return sample | {name: without_slips(sample[name], replace(brief, path=name)) for name in fresh}
 
-    async def _continue(self, question: str, path: str, opening: Opening, draw: Draw) -> str:
+    async def _continue(self, messages: Sequence[BaseMessage], path: str, opening: Opening, draw: Draw) -> str:
         suffix = PurePosixPath(path).suffix
         prefill = f"```{'python' if suffix == '.py' else suffix[1:]}\n{opening.text}"
         request = Request(
-            [SystemMessage(_ROLE), *(_TERSE_EXCHANGE if draw.terse else ()), HumanMessage(question)],
-            opening.tokens,
-            prefill=prefill,
-            stop=opening.stop,
-            temperature=draw.temperature,
-            sample=draw.number,
+            messages, opening.tokens, prefill=prefill, stop=opening.stop, temperature=draw.temperature, sample=draw.seed
         )
         reply = await self.session.ask(request)
         if not reply.complete:
             raise UnusableReply(f"the reply for {path} was cut off before its end")
         return reply.text
 
-    async def _tests(self, path: str) -> dict[str, str]:
-        """Tests written a line at a time, from the requirement alone."""
-        entry = find_entry(self.written)
-        question = prompt("small_tests", spec=self.spec)
+    async def _tests(self, path: str, files: Files) -> dict[str, str]:
+        """Tests written a line at a time, from the requirement alone. The project stands without them, unverified."""
+        entry = find_entry(files)
+        question = styles.conversation(BARE, "", prompt("small_tests", spec=self.spec))  # or it tests the example too
         if entry is None or not self.profile.prefill:
-            return await self._sample(question, path, Opening(), Draw(terse=False))
-        heading, outlines = outline_tests(self.spec.requirement, self.written, entry)
+            with suppress(UnusableReply):
+                return read_files(await self._continue(question, path, Opening(), Draw()), path, {})
+            return {}
+        heading, outlines = outline_tests(self.spec.requirement, files, entry)
         content = heading
-        bodies: set[str] = set()
+        calls: set[str] = set()  # one made twice can only repeat or contradict itself
         for outline in outlines:
             # Shown the earlier tests, it varies a plain use, but copies them whatever a claim says.
             above = heading if outline.claim else content
-            test = f"\n\ndef test_{len(bodies) + 1}({outline.parameters}):"
+            test = f"\n\ndef test_{len(calls) + 1}({outline.parameters}):"
             test += f"\n    # {outline.claim}" if outline.claim else ""
             with suppress(UnusableReply):
                 body = await self._lines(question, path, above + test, outline.lines)
-                if body not in bodies and not syntax_error(test + body):
+                call = body.rpartition("==")[0] or body
+                if call not in calls and not syntax_error(test + body):
                     content += f"{test}{body}\n"
-                    bodies.add(body)
-        return {path: content} if bodies else {}
+                    calls.add(call)
+        return {path: content} if calls else {}
 
-    async def _lines(self, question: str, path: str, above: str, starts: Sequence[str]) -> str:
+    async def _lines(self, question: Sequence[BaseMessage], path: str, above: str, starts: Sequence[str]) -> str:
         body = ""
         for start in starts:
             opening = Opening(f"{above}{body}\n    {start}", ("```", "\n"), tokens=_LINE_TOKENS)
-            text = await self._continue(question, path, opening, Draw(terse=False))  # or it tests the sample, too
+            text = await self._continue(question, path, opening, Draw())
             body = text.partition("\n")[2][len(above) :].rstrip()
         return body
 

@@ -1,0 +1,86 @@
+"""What the requirement asks of one file. Shown all of it, a small model writes the whole project into every file."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
+from pathlib import PurePosixPath
+
+from graphwright.checks.roles import is_source
+from graphwright.checks.source import Files
+from graphwright.checks.wording import stated_signatures
+
+_SENTENCE_END = re.compile(r"((?<![Ee]\.g)(?<!i\.e)[.;](?:\s+|$)|[。；]|\n+(?=-|\d\.))")
+_IS_PROGRAM = re.compile(
+    r"(?i)python3? [\w-]|argparse|command.line|\bcli\b|\bscript|std(in|out|err)|standard in|print|命令行|脚本|打印"
+)
+# The first that fits. Each is a name in `small_examples.toml`.
+_APPLICATIONS = {
+    "fastapi_body": r"(?is)(?=.*fastapi)(?=.*\b(?:post|put)\b)(?=.*\b(?:body|json)\b)",
+    "fastapi": r"(?is).*fastapi",
+    "flask": r"(?is).*flask",
+}
+_PROGRAMS = {
+    "filter": r"(?i)stdin|standard input|标准输入|\| python",
+    "subcommands": r"(?i:\bsub-?commands?\b)|\bCOMMAND\b|(?m:^- `[a-z]+[ `].*\n- `[a-z]+[ `])",
+    "script": r"argparse|\.py [A-Z\[-]|-m \w+ [A-Z\[-]",
+}
+
+
+def sentences(requirement: str) -> list[str]:
+    return [" ".join(part.split()).removeprefix("- ") for part in _SENTENCE_END.split(requirement)[::2] if part.strip()]
+
+
+@dataclass(frozen=True)
+class Brief:
+    requirement: str
+    path: str
+    plan: Sequence[str]  # the project's files, each after those that it uses
+
+    @cached_property
+    def sources(self) -> list[str]:
+        return list(filter(is_source, self.plan))
+
+    def earlier(self, files: Files) -> dict[str, str]:
+        before = takewhile(lambda path: path != self.path, self.plan) if self.path in self.plan else ()
+        return {path: files[path] for path in before if path in files}
+
+    @property
+    def is_helper(self) -> bool:
+        return self.path in self.sources[:-1]
+
+    @cached_property
+    def text(self) -> str:
+        """For a helper: the introduction, and each passage from its name to the next file's."""
+        if not self.is_helper:
+            return self.requirement
+        parts = _SENTENCE_END.split(self.requirement)
+        owners, kept = {self.path}, ""
+        for sentence, end in zip(parts[::2], [*parts[1::2], ""], strict=True):
+            named = {path for path in self.sources if _is_named(path, sentence)}
+            if self.path in (named or owners):
+                kept += sentence + end
+            # What follows a list of files is about the program as a whole.
+            owners = set() if len(named) > 1 else named or owners
+        return kept.strip() or self.requirement
+
+    @cached_property
+    def kind(self) -> str:
+        """The sort of Python file that it is, if that can be told."""
+        if self.path not in self.sources:
+            return ""
+        if not self.is_helper:
+            if kind := next((kind for kind, sign in _APPLICATIONS.items() if re.match(sign, self.text)), ""):
+                return kind
+            if _IS_PROGRAM.search(self.text):
+                return next((kind for kind, sign in _PROGRAMS.items() if re.search(sign, self.text)), "")
+        if re.search(r"(?a)\b[A-Z][a-z]\w+\(|\bclass [A-Z]", self.text):
+            return "class"
+        return "functions" if stated_signatures(self.text) else ""
+
+
+def _is_named(path: str, sentence: str) -> bool:
+    file = PurePosixPath(path)
+    is_started = file.name == "__main__.py" and f"-m {file.parent.name}" in sentence
+    return is_started or bool(re.search(rf"(?a)(?<![\w-]){re.escape(file.name)}", sentence))
