@@ -43,7 +43,8 @@ def complete(files: Files, spec: Spec) -> dict[str, str]:
 
 
 def dependencies(files: Files, spec: Spec) -> Dependencies:
-    return resolve_dependencies(dict.fromkeys(spec.existing, "") | dict(files), spec.user_text, spec.own_requirements)
+    own_modules = {path: "" for path in spec.existing if path.endswith(".py")}
+    return resolve_dependencies(own_modules | dict(files), spec.user_text, spec.own_requirements)
 
 
 def _package_markers(files: Files, spec: Spec) -> list[str]:

@@ -49,6 +49,18 @@ def test_the_users_own_requirements_are_trusted_and_kept():
     assert (found.requirements_txt, found.unmet) == ("# ours\nour-kit==2\npyyaml\n", [])
 
 
+@pytest.mark.parametrize(
+    ("imports", "overwrite", "added"), [("", False, ""), ("", True, ""), ("import yaml\n", True, "pyyaml\n")]
+)
+def test_a_folders_own_requirements_are_installed_and_lose_no_line(ws, installs, imports, overwrite, added):
+    mine = "# ours\nrich==14.0\n"
+    ws.mkdir(exist_ok=True)
+    (ws / "requirements.txt").write_text(mine)
+    result = generate(ws, script(GOOD | {"calc.py": imports + RIGHT}), overwrite=overwrite)
+    assert (result["status"], installs[0][0]) == ("verified", "rich==14.0")
+    assert (ws / "requirements.txt").read_text() == mine + added
+
+
 def test_an_invented_import_is_reported_and_never_looked_up(ws, installs):
     result = generate(ws, script(GOOD | {"calc.py": f"import {INVENTED}\n{RIGHT}"}))
     assert (result["status"], installs) == ("failing", [])
