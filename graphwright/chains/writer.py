@@ -15,6 +15,7 @@ from graphwright.checks.dependencies import REQUIREMENTS
 from graphwright.checks.roles import is_source, is_test_config, is_test_file
 from graphwright.checks.source import Files, syntax_error
 from graphwright.checks.spec import Spec
+from graphwright.checks.user_tests import is_test_module
 from graphwright.checks.verdict import score, status_of
 from graphwright.events import Event, FileEvent
 from graphwright.models import Profile, Session
@@ -42,7 +43,7 @@ class Failure:
 
     def is_rewritable_test(self, path: str) -> bool:
         """A test file that is not even Python, or was never written, judged nothing. Writing it weakens nothing."""
-        is_missing = path not in self.files and any(file["path"] == path for file in self.plan)
+        is_missing = path not in self.files and is_test_module(path) and any(file["path"] == path for file in self.plan)
         is_void = is_missing or bool(syntax_error(self.files.get(path, "")))
         return path.endswith(".py") and is_test_file(path) and is_void
 

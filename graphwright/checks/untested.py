@@ -11,13 +11,14 @@ from graphwright.phrases import name_some
 from graphwright.sandbox import Environment, Sandbox
 from graphwright.state import Check
 
-PACKAGE = "coverage>=7.10"
+PACKAGE = "coverage"
 _SETTINGS = """[run]
 source = .
 patch = subprocess
 data_file = ${TMPDIR}/lines
 [report]
-exclude_also = if __name__ == .__main__.:\\s+(import uvicorn\\s+)?\\w+\\.run\\(
+include_namespace_packages = true
+exclude_lines = if __name__ == .__main__.:\\s+(import uvicorn\\s+)?\\w+\\.run\\(
 """
 _SCRIPT = """export COVERAGE_RCFILE="$TMPDIR/settings" && cat > "$COVERAGE_RCFILE" &&
 python -P -m coverage run -m pytest -c /dev/null --rootdir=. -pno:cacheprovider -o pythonpath="$PWD" {tests} >&2 &&

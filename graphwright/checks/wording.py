@@ -3,13 +3,12 @@
 These are readings of prose, so they only rank attempts and withhold `verified`. They never fail a project.
 """
 
-import ast
 import re
 from collections.abc import Iterator
 
 from graphwright.checks.examples import CommandExample, stated_examples
 from graphwright.checks.roles import is_source
-from graphwright.checks.source import Files, parse
+from graphwright.checks.source import Files
 from graphwright.state import Finding
 
 _PARAMETER = r"[a-z_]\w*(?:=[^,()\n]+)?"
@@ -32,25 +31,9 @@ def missing_details(requirement: str, files: Files) -> list[Finding]:
     code = "\n".join(content for path, content in files.items() if is_source(path))
     code = re.sub(r'(?s)""".*?"""|(?m:^\s*#[^\n]*)', "", code)  # a promise in a docstring is not kept by it
     missing = {what for what, pattern in _details(requirement) if not re.search(pattern, code)}
-    findings = [
+    return [
         Finding(path="", message=f"the requirement states {what}, and the code lacks it") for what in sorted(missing)
     ]
-    for path in filter(is_source, files):
-        findings += [Finding(path=path, message=text) for text in _other_signatures(requirement, files[path])]
-    return findings
-
-
-def _other_signatures(requirement: str, content: str) -> Iterator[str]:
-    stated = stated_signatures(requirement)
-    for parent in parse(content).body:
-        for node in parent.body if isinstance(parent, ast.ClassDef) else [parent]:
-            if isinstance(node, ast.FunctionDef) and not node.decorator_list:
-                name = getattr(parent, "name", "") if node.name == "__init__" else node.name
-                given = [argument.arg for argument in node.args.args if argument.arg != "self"]
-                wanted = re.findall(r"(?:^|, ?)(\w+)", stated.get(name, ""))
-                # With empty brackets, prose may only be naming a function.
-                if wanted and given[: len(wanted)] != wanted:
-                    yield f"line {node.lineno}: the requirement states {name}({stated[name]})"
 
 
 def _details(text: str) -> Iterator[tuple[str, str]]:

@@ -1,13 +1,12 @@
 import pytest
 
-from graphwright.chains.small.brief import Brief
+from graphwright.chains.small.brief import Brief, sentences
 from graphwright.chains.small.openings import for_source
 from graphwright.chains.small.slips import without_slips
-from graphwright.chains.small.styles import STYLES, conversation
+from graphwright.chains.small.styles import conversation, styles_for
 from graphwright.chains.small.tests import outline_tests
 from graphwright.checks.entry import find_entry
 from graphwright.checks.source import syntax_error
-from graphwright.checks.wording import missing_details
 
 SHARED = "A zoo. zoo/feed.py has ration(weight). It is 2% of it. `python -m zoo KG` prints that. Round it."
 PLAN = ["zoo/feed.py", "zoo/__main__.py", "tests/test_zoo.py"]
@@ -50,7 +49,7 @@ def test_a_file_begins_by_importing_the_earlier_ones():
 )
 def test_each_kind_of_file_has_an_example_that_is_python(requirement, kind):
     assert Brief(requirement, "a.py", ["a.py"]).kind == kind
-    _, _, example, _ = conversation(STYLES[0], kind, requirement)
+    _, _, example, _ = conversation(styles_for(kind, exists=False)[0], requirement)
     assert syntax_error(example.text.removeprefix("```python").removesuffix("```")) is None
 
 
@@ -62,9 +61,23 @@ def test_a_request_is_begun_as_its_route_needs():
     assert starts == ['get("/a")', 'get("/b?', 'put("/c", json={"']
 
 
-@pytest.mark.parametrize(
-    ("code", "faults"),
-    [("def __init__(self, ink, cap=1): ...", 0), ("def __init__(self, colour): ...", 1)],
-)
-def test_parameters_must_be_the_stated_ones(code, faults):
-    assert len(missing_details("Pen(ink) writes.", {"pen.py": f"class Pen:\n    {code}\n"})) == faults
+def test_a_function_stated_after_a_list_of_files_reaches_the_helper():
+    requirement = "Write calc.py and main.py. add(a, b) returns the sum."
+    assert Brief(requirement, "calc.py", ["calc.py", "main.py"]).text == requirement
+
+
+@pytest.mark.parametrize("mention", ["and save(path: str)", "and a function `save`", ". main.py asks. save(path) too"])
+def test_a_helper_keeps_a_function_that_is_named_in_any_way(mention):
+    sample = "def load(path): ...\ndef save(path): ...\n"
+    brief = Brief(f"store.py has load(path) {mention}", "store.py", ["store.py", "main.py"])
+    assert without_slips(sample, brief) == sample
+
+
+@pytest.mark.parametrize("plan", [["text-utils.py", "main.py"], ["tools/util.py", "tools/run.py"]])
+def test_no_import_is_forced_that_cannot_work(plan):
+    brief = Brief(f"`python {plan[1]} WORD` shouts", plan[1], plan)
+    assert "shout" not in for_source(brief, {plan[0]: "def shout(word): ...\n"}).text
+
+
+def test_sentences_keep_quoted_text_whole():
+    assert sentences('Rules:\n1. Print "Done. Bye".\n2. Run `a; b`.') == ["Rules:", 'Print "Done. Bye"', "Run `a; b`"]

@@ -71,6 +71,14 @@ def test_code_that_no_test_runs_is_not_verified_and_costs_no_repair(ws):
     assert "xfail" not in (ws / "tests/test_ops.py").read_text()
 
 
+def test_a_module_that_no_test_imports_is_a_gap(ws):
+    sources = iter(["def spare():  # pragma: no cover\n    return 1 / 0\n", RIGHT])
+    result, _ = run(
+        ws, continuing(lambda: next(sources)), f"Write src/extra.py. {REQUIREMENT.replace('ops', 'src/ops')}"
+    )
+    assert result["checks"][-1]["summary"] == "no test runs src/extra.py:2"
+
+
 def test_a_users_check_needs_no_coverage(ws):
     result, _ = run(ws, continuing(f"{RIGHT}\n\ndef spare():\n    return 1\n"), check="true")
     assert result["status"] == "verified"
@@ -146,6 +154,7 @@ def test_a_library_package_offers_the_stated_names(ws):
 
 
 COUNTER = "hits = 0\n\n\n@app.post('/')\ndef hit():\n    hits += 1\n"
+SEARCH = "items = []\n\n\n@app.get('/')\ndef find():\n    items = look()\n"
 GUARDED = "def half(n):\n    if n > 9:\n        raise ValueError(n)\n    return n / 2\n"
 
 
@@ -160,6 +169,7 @@ GUARDED = "def half(n):\n    if n > 9:\n        raise ValueError(n)\n    return 
         ("A total", 'print("Total: ", 1)\n', 'print("Total:", 1)\n'),
         ("A total", 'print("Total: ", 1, sep="")\n', 'print("Total: ", 1, sep="")\n'),
         ("A counter", COUNTER, COUNTER.replace("    hits +=", "    global hits\n    hits +=")),
+        ("A search", SEARCH, SEARCH),
         ("A script", "def main():\n    pass\n", 'def main():\n    pass\n\n\nif __name__ == "__main__":\n    main()\n'),
     ],
 )

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import PurePosixPath
 
 from graphwright.checks.roles import is_source
 from graphwright.checks.source import Files
 from graphwright.checks.wording import stated_signatures
 
-_SENTENCE_END = re.compile(r"((?<![Ee]\.g)(?<!i\.e)[.;](?:\s+|$)|[。；]|\n+(?=-|\d\.))")
+_QUOTED_OR_END = re.compile(r'"[^"\n]{0,200}"|`[^`\n]{0,200}`|((?<![Ee]\.g)(?<!i\.e)[.;](?:\s+|$)|[。；]|\n(?=-|\d\.))')
 _IS_PROGRAM = re.compile(
     r"(?i)python3? [\w-]|argparse|command.line|\bcli\b|\bscript|std(in|out|err)|standard in|print|命令行|脚本|打印"
 )
@@ -28,8 +28,15 @@ _PROGRAMS = {
 }
 
 
+def _passages(requirement: str) -> list[str]:
+    """The sentences as they are written, each with its ending."""
+    ends = [match.end() for match in _QUOTED_OR_END.finditer(requirement) if match[1]]
+    return [requirement[start:end] for start, end in pairwise([0, *ends, len(requirement)])]
+
+
 def sentences(requirement: str) -> list[str]:
-    return [" ".join(part.split()).removeprefix("- ") for part in _SENTENCE_END.split(requirement)[::2] if part.strip()]
+    tidied = (" ".join(passage.split()).removeprefix("- ").rstrip(".;。；") for passage in _passages(requirement))
+    return [sentence for sentence in tidied if sentence and not sentence.isdigit()]
 
 
 @dataclass(frozen=True)
@@ -52,16 +59,15 @@ class Brief:
 
     @cached_property
     def text(self) -> str:
-        """For a helper: the introduction, and each passage from its name to the next file's."""
+        """For a helper: the introduction, and the sentences from its name to the next file's."""
         if not self.is_helper:
             return self.requirement
-        parts = _SENTENCE_END.split(self.requirement)
         owners, kept = {self.path}, ""
-        for sentence, end in zip(parts[::2], [*parts[1::2], ""], strict=True):
-            named = {path for path in self.sources if _is_named(path, sentence)}
-            if self.path in (named or owners):
-                kept += sentence + end
-            # What follows a list of files is about the program as a whole.
+        for passage in _passages(self.requirement):
+            named = {path for path in self.sources if _is_named(path, passage)}
+            if self.path in (named or owners) or (not (named or owners) and stated_signatures(passage)):
+                kept += passage
+            # What follows a list of files is about the program as a whole, unless it states a function.
             owners = set() if len(named) > 1 else named or owners
         return kept.strip() or self.requirement
 

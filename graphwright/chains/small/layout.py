@@ -53,7 +53,7 @@ def package_fronts(files: Files, spec: Spec) -> dict[str, str]:
     for path in filter(is_source, files):
         folder = PurePosixPath(path).parent
         front = f"{folder}/__init__.py"
-        if folder.name and {front, f"{folder}/__main__.py"}.isdisjoint([*files, *spec.existing]):
+        if str(folder) not in (".", "src") and {front, f"{folder}/__main__.py"}.isdisjoint([*files, *spec.existing]):
             defined = [node.name for node in parse(files[path]).body if isinstance(node, Definition)]
             names = [name for name in defined if name in spec.requirement and f" {name} " not in fronts.get(front, "")]
             lines = "".join(f"from {module_name(path)} import {name} as {name}\n" for name in names)

@@ -3,10 +3,11 @@
 import ast
 import re
 from dataclasses import dataclass
+from itertools import starmap
 
 from graphwright.chains.small.brief import Brief
 from graphwright.checks.roles import is_source
-from graphwright.checks.source import Definition, Files, first_line, module_name, parse, split_lines
+from graphwright.checks.source import Definition, Files, first_line, module_name, parse, split_lines, syntax_error
 
 _AFTERTHOUGHTS = ("```", "\n# Example", "\n# Test", "\n# Usage")
 _DEMONSTRATION = ("\nif __name__", "\nprint(", "\ndef main(", "\ndef test", "\nassert ")
@@ -36,7 +37,9 @@ def for_source(brief: Brief, earlier: Files) -> Opening:
     """The lines that a file of its kind begins with. A library ends where a demonstration would begin."""
     if not brief.path.endswith(".py"):
         return Opening(stop=("```",))
-    imports = "".join(_import_line(path, content) for path, content in earlier.items() if is_source(path))
+    # Started by its path, a script in a folder cannot import from the project's root.
+    is_started_by_path = "/" in brief.path and re.search(f"python3? {re.escape(brief.path)}", brief.text)
+    imports = "" if is_started_by_path else "".join(starmap(_import_line, earlier.items()))
     start = _STARTS.get(brief.kind, "")
     is_program = not brief.kind or "def main" in start
     text = start.format(imports=imports) if start else imports
@@ -46,7 +49,8 @@ def for_source(brief: Brief, earlier: Files) -> Opening:
 def _import_line(path: str, content: str) -> str:
     """Without it, the model writes the file's definitions again."""
     names = [node.name for node in parse(content).body if isinstance(node, Definition) and node.name[0] != "_"]
-    return f"from {module_name(path)} import {', '.join(names)}\n" if names else ""
+    line = f"from {module_name(path)} import {', '.join(names)}\n"
+    return line if is_source(path) and not syntax_error(line) else ""
 
 
 def for_function(content: str, function: ast.FunctionDef | ast.AsyncFunctionDef) -> Opening:

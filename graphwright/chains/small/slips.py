@@ -12,12 +12,13 @@ _ABOUT_ERRORS = re.compile(
     r"(?i)rais|error|exception|throw|invalid|valid|reject|refus|fail|must|not allowed|cannot|can.t"
     r"|lan[zç]a|wirft|lève|异常|抛出|错误"
 )
+_WRITING_VIEW = re.compile(r"@\w+\.(?:post|put|patch|delete)\(|@.*methods=.*'(?:POST|PUT|PATCH|DELETE)'")
 
 
 def without_slips(content: str, brief: Brief) -> str:
     tree = parse(content)
     lines = split_lines(content)
-    unasked = _unasked(tree, brief.text) if brief.is_helper else ()
+    unasked = _unasked(tree, brief) if brief.is_helper else ()
     for node in [*_shadowed(tree), *_invented_guards(tree, brief.requirement), *unasked]:
         lines[first_line(node) - 1 : node.end_lineno] = [""] * ((node.end_lineno or 0) - first_line(node) + 1)
     mended = re.sub(r"\n{4,}", "\n\n\n", _with_globals("".join(lines))).strip("\n") + "\n"
@@ -57,14 +58,14 @@ def _is_guard(node: ast.stmt) -> bool:
 
 
 def _with_globals(content: str) -> str:
-    """A view that assigns to one of the module's variables means to change it."""
+    """A view for writing that assigns to one of the module's variables means to change it."""
     body, lines = parse(content).body, split_lines(content)
     variables = {name for node in body if isinstance(node, ast.Assign | ast.AnnAssign) for name in _assigned(node)}
     for view in reversed(body):
-        if isinstance(view, ast.FunctionDef | ast.AsyncFunctionDef) and view.decorator_list:
+        if isinstance(view, ast.FunctionDef | ast.AsyncFunctionDef) and _WRITING_VIEW.match(ast.unparse(view)):
             declared = {name for node in ast.walk(view) if isinstance(node, ast.Global) for name in node.names}
             names = (variables & _assigned(view)) - declared - {argument.arg for argument in view.args.args}
-            first = view.body[-1] if len(view.body) == 1 else view.body[ast.get_docstring(view) is not None]
+            first = view.body[bool(view.body[1:] and ast.get_docstring(view))]
             if names:
                 lines.insert(first_line(first) - 1, f"{' ' * first.col_offset}global {', '.join(sorted(names))}\n")
     return "".join(lines)
@@ -74,12 +75,15 @@ def _assigned(tree: ast.AST) -> set[str]:
     return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
 
 
-def _unasked(tree: ast.Module, share: str) -> Iterator[ast.stmt]:
+def _unasked(tree: ast.Module, brief: Brief) -> Iterator[ast.stmt]:
     """What none of a helper's stated names needs. It is mostly another file's work, done badly."""
-    defined = {node.name: node for node in tree.body if isinstance(node, Definition)}
-    stated = [name for name in defined if name in stated_signatures(share) or (name[0].isupper() and name in share)]
-    pending = [defined.pop(name) for name in stated] + [node for node in tree.body if not isinstance(node, Definition)]
+    defined = {node.name: node for node in tree.body if isinstance(node, Definition) and not node.decorator_list}
+    functions = {name for name in stated_signatures(brief.requirement) if name.islower()}
+    words = set(re.findall(r"(?a)\w++(?!\.py)", brief.text)) | functions
+    stated = [defined.pop(name) for name in words & defined.keys()]
+    pending: list[ast.stmt] = [node for node in tree.body if node not in defined.values()]
     while pending:
         used = {node.id for node in ast.walk(pending.pop()) if isinstance(node, ast.Name)}
         pending += [defined.pop(name) for name in used & defined.keys()]
-    yield from defined.values() if stated else ()
+    # Where the requirement states no signature, the file's names are the model's to choose.
+    yield from defined.values() if stated and stated_signatures(brief.text) else ()

@@ -2,7 +2,6 @@
 
 import functools
 import tomllib
-from collections.abc import Callable
 from importlib import resources
 from typing import NamedTuple
 
@@ -15,34 +14,33 @@ _ROLE = "You are an expert programmer."
 
 
 class Style(NamedTuple):
-    example: Callable[[str], str]  # from the file's kind, that of the example to show first
-    numbered: bool = False  # the requirement is a list of rules
-    is_brief: bool = False
+    example: str = ""  # the name of a finished file to show first
+    is_numbered: bool = False  # the requirement is a list of rules
+    is_terse: bool = False  # as few lines as possible are asked for
 
 
-def _minimal(_: str) -> str:
-    """With no example, a small model spends half its tokens on docstrings, and enforces what it made up there."""
-    return "minimal"
+BARE = Style()
+# With no example, a small model spends half its tokens on docstrings, and enforces what it made up there.
+_MINIMAL = Style("minimal")
 
 
-def _alike(kind: str) -> str:
-    return kind or "minimal"
-
-
-BARE = Style(lambda _: "")
-STYLES = (Style(_alike), Style(_minimal), Style(_alike, numbered=True), Style(_minimal, is_brief=True), BARE)
+def styles_for(kind: str, exists: bool) -> list[Style]:
+    """The likeliest to work comes first. A file that exists must not be shortened."""
+    alike = Style(kind) if kind else _MINIMAL
+    terse = [] if exists else [_MINIMAL._replace(is_terse=True)]
+    return list(dict.fromkeys([alike, _MINIMAL, alike._replace(is_numbered=True), *terse, BARE]))
 
 
 def question(style: Style, requirement: str, path: str, **context: object) -> str:
-    rules = sentences(requirement) if style.numbered else []
+    rules = sentences(requirement) if style.is_numbered else []
     values = {"guidance": "", "earlier": {}, "tests": "", "current": ""} | context
-    return prompt("small_file", requirement=requirement, rules=rules, path=path, is_brief=style.is_brief, **values)
+    return prompt("small_file", requirement=requirement, rules=rules, path=path, is_terse=style.is_terse, **values)
 
 
-def conversation(style: Style, kind: str, asked: str) -> list[BaseMessage]:
+def conversation(style: Style, asked: str) -> list[BaseMessage]:
     shown: list[BaseMessage] = []
-    if example := _examples().get(style.example(kind)):
-        shown.append(HumanMessage(question(style._replace(is_brief=False), example["requirement"], example["path"])))
+    if example := _examples().get(style.example):
+        shown.append(HumanMessage(question(style._replace(is_terse=False), example["requirement"], example["path"])))
         shown.append(AIMessage(f"```python\n{example['code']}```"))
     return [SystemMessage(_ROLE), *shown, HumanMessage(asked)]
 

@@ -81,12 +81,11 @@ def _client(entry: Entry) -> str:
 def _requests(code: str, entry: Entry) -> Iterator[Outline]:
     """One for each route. Left to choose, the model makes routes up."""
     answer = "assert response.json() ==" if entry.kind == "fastapi" else "assert response.json =="
-    for view in parse(code).body:
-        source = ast.unparse(view)
-        if isinstance(view, ast.FunctionDef | ast.AsyncFunctionDef) and (route := _ROUTE.match(source)):
+    for view in ast.walk(parse(code)):
+        if isinstance(view, ast.FunctionDef | ast.AsyncFunctionDef) and (route := _ROUTE.match(ast.unparse(view))):
             method = (route["listed"] or route["method"]).lower().replace("route", "get")
             fixed, *variable = re.split("[{<]", route["path"])
-            takes_input = bool(view.args.args) or "request." in source
+            takes_input = bool(view.args.args) or "request." in route.string
             ending = "" if variable else '")' if not takes_input else "?" if method == "get" else '", json={"'
             yield Outline((f'response = client.{method}("{fixed}{ending}', "assert response.status_code ==", answer))
 

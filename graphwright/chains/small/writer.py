@@ -22,7 +22,7 @@ from graphwright.chains.small.brief import Brief
 from graphwright.chains.small.layout import package_fronts, planned_paths
 from graphwright.chains.small.openings import Opening
 from graphwright.chains.small.slips import without_slips
-from graphwright.chains.small.styles import BARE, STYLES, Style
+from graphwright.chains.small.styles import BARE, Style, styles_for
 from graphwright.chains.small.tests import outline_tests
 from graphwright.chains.writer import Failure, Writer, prompt, read_files
 from graphwright.checks import verdict
@@ -46,12 +46,12 @@ class Draw(NamedTuple):
     temperature: float = 0
 
 
-def _draw(attempt: int) -> Draw:
+def _draw(attempt: int, ways: Sequence[Style]) -> Draw:
     """Odd attempts take each style's likeliest text in turn. The others, and all after that, are left to chance."""
     round_number, is_odd = divmod(attempt, 2)
-    if is_odd and round_number + 1 < len(STYLES):
-        return Draw(STYLES[round_number + 1])
-    return Draw(STYLES[(round_number - 1) % len(STYLES)], attempt + 1, _TEMPERATURE)
+    if is_odd and round_number + 1 < len(ways):
+        return Draw(ways[round_number + 1])
+    return Draw(ways[(round_number - 1) % len(ways)], attempt + 1, _TEMPERATURE)
 
 
 class SamplingWriter(Writer):
@@ -87,10 +87,11 @@ class SamplingWriter(Writer):
         brief, files = self._brief(failure.plan, path), failure.files
         current = files[path] if path in self.spec.existing else ""
         opening = openings.for_function(files[path], function) if function else self._opening(brief, files, current)
+        draw = _draw(failure.attempt, styles_for(brief.kind, bool(current)))
         self.announce(path, "repairing")
-        sample = await self._sample(brief, files, opening, _draw(failure.attempt), current)
-        for missing in filter(failure.is_rewritable_test, brief.plan):  # the first sample offered nothing to test
-            sample |= await self._tests(missing, {**files, **sample})
+        sample = await self._sample(brief, files, opening, draw, current)
+        for tests in filter(failure.is_rewritable_test, brief.plan):  # the first sample offered nothing to test
+            sample |= await self._tests(tests, {**files, **sample})
         return sample
 
     def _may_redraw(self, path: str, function: Function) -> bool:
@@ -114,12 +115,13 @@ class SamplingWriter(Writer):
     async def _first_usable(self, plan: Sequence[PlannedFile], path: str, current: str) -> dict[str, str]:
         brief = self._brief(plan, path)
         opening = self._opening(brief, self.written, current)
-        for style in STYLES[:2]:
+        ways = styles_for(brief.kind, bool(current))
+        for style in ways[:2]:
             with suppress(UnusableReply):
                 return await self._sample(brief, self.written, opening, Draw(style), current)
         # Perhaps it was no loop, and the file is simply long.
         longer = replace(opening, tokens=3 * opening.tokens)
-        return await self._sample(brief, self.written, longer, Draw(STYLES[0], 1, _TEMPERATURE), current)
+        return await self._sample(brief, self.written, longer, Draw(ways[0], 1, _TEMPERATURE), current)
 
     def _brief(self, plan: Sequence[PlannedFile], path: str) -> Brief:
         return Brief(self.spec.requirement, path, [file["path"] for file in plan])
@@ -132,14 +134,14 @@ class SamplingWriter(Writer):
     async def _sample(self, brief: Brief, files: Files, opening: Opening, draw: Draw, current: str) -> dict[str, str]:
         question = styles.question(
             draw.style,
-            brief.text,
+            brief.requirement if current or draw.style == BARE else brief.text,  # in case its share was misread
             brief.path,
             guidance=self.spec.guidance,
             earlier={name: clip(content, 1500) for name, content in brief.earlier(files).items()},
             tests=clip("\n".join(self.spec.user_tests.values()), 800),
             current=current,
         )
-        text = await self._continue(styles.conversation(draw.style, brief.kind, question), brief.path, opening, draw)
+        text = await self._continue(styles.conversation(draw.style, question), brief.path, opening, draw)
         sample = read_files(f"{text.rstrip()}\n{opening.closing}", brief.path, {brief.path: current})
         # In a file that exists, what looks like a slip may be the user's own code.
         fresh = [name for name in sample if is_source(name) and name not in self.spec.existing]
@@ -159,7 +161,7 @@ class SamplingWriter(Writer):
     async def _tests(self, path: str, files: Files) -> dict[str, str]:
         """Tests written a line at a time, from the requirement alone. The project stands without them, unverified."""
         entry = find_entry(files)
-        question = styles.conversation(BARE, "", prompt("small_tests", spec=self.spec))  # or it tests the example too
+        question = styles.conversation(BARE, prompt("small_tests", spec=self.spec))  # or it tests the example too
         if entry is None or not self.profile.prefill:
             with suppress(UnusableReply):
                 return read_files(await self._continue(question, path, Opening(), Draw()), path, {})
