@@ -3,7 +3,7 @@ import pytest
 from graphwright.chains.small.brief import Brief, sentences
 from graphwright.chains.small.openings import for_source
 from graphwright.chains.small.slips import without_slips
-from graphwright.chains.small.styles import conversation, styles_for
+from graphwright.chains.small.styles import Style, conversation
 from graphwright.chains.small.tests import outline_tests
 from graphwright.checks.entry import find_entry
 from graphwright.checks.source import syntax_error
@@ -49,7 +49,7 @@ def test_a_file_begins_by_importing_the_earlier_ones():
 )
 def test_each_kind_of_file_has_an_example_that_is_python(requirement, kind):
     assert Brief(requirement, "a.py", ["a.py"]).kind == kind
-    _, _, example, _ = conversation(styles_for(kind, exists=False)[0], requirement)
+    _, _, example, _ = conversation(Style(kind), requirement)
     assert syntax_error(example.text.removeprefix("```python").removesuffix("```")) is None
 
 

@@ -16,7 +16,7 @@ _IS_PROGRAM = re.compile(
     r"(?i)python3? [\w-]|argparse|command.line|\bcli\b|\bscript|std(in|out|err)|standard in|print|命令行|脚本|打印"
 )
 # The first that fits. Each is a name in `small_examples.toml`.
-_APPLICATIONS = {
+APPLICATIONS = {
     "fastapi_body": r"(?is)(?=.*fastapi)(?=.*\b(?:post|put)\b)(?=.*\b(?:body|json)\b)",
     "fastapi": r"(?is).*fastapi",
     "flask": r"(?is).*flask",
@@ -77,7 +77,7 @@ class Brief:
         if self.path not in self.sources:
             return ""
         if not self.is_helper:
-            if kind := next((kind for kind, sign in _APPLICATIONS.items() if re.match(sign, self.text)), ""):
+            if kind := next((kind for kind, sign in APPLICATIONS.items() if re.match(sign, self.text)), ""):
                 return kind
             if _IS_PROGRAM.search(self.text):
                 return next((kind for kind, sign in _PROGRAMS.items() if re.search(sign, self.text)), "")

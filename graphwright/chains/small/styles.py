@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
-from graphwright.chains.small.brief import sentences
+from graphwright.chains.small.brief import APPLICATIONS, sentences
 from graphwright.chains.writer import prompt
 
 _ROLE = "You are an expert programmer."
@@ -28,7 +28,9 @@ def styles_for(kind: str, exists: bool) -> list[Style]:
     """The likeliest to work comes first. A file that exists must not be shortened."""
     alike = Style(kind) if kind else _MINIMAL
     terse = [] if exists else [_MINIMAL._replace(is_terse=True)]
-    return list(dict.fromkeys([alike, _MINIMAL, alike._replace(is_numbered=True), *terse, BARE]))
+    # A web application's example lends it parameters and errors that nobody asked for.
+    first = _MINIMAL if kind in APPLICATIONS else alike
+    return list(dict.fromkeys([first, alike, _MINIMAL, alike._replace(is_numbered=True), *terse, BARE]))
 
 
 def question(style: Style, requirement: str, path: str, **context: object) -> str:
