@@ -1,7 +1,6 @@
 import pytest
 
 from graphwright import build_graph
-from graphwright.chains.small.brief import Brief
 from graphwright.chains.small.layout import planned_paths
 from graphwright.chains.small.openings import for_function
 from graphwright.chains.small.slips import without_slips
@@ -54,13 +53,6 @@ def test_only_the_function_at_fault_is_drawn_again(ws):
     assert (ws / "ops.py").read_text() == RIGHT.replace("n * 2", "n + n")
 
 
-def test_each_way_of_asking_is_tried_before_chance_is(ws):
-    _, requests = run(ws, continuing(WRONG, function_body=" return n + 2"))
-    whole = [body for body in requests if begun(body) == "```python\n"]
-    assert [body["temperature"] for body in whole[:6]] == [0, 0, 0, 0, 0, 0.8]
-    assert len({str(body["messages"]) for body in whole[:5]}) == 5
-
-
 def test_code_that_no_test_runs_is_not_verified_and_costs_no_repair(ws):
     source = RIGHT.replace("    return -n", "    if n > 99:\n        return 0\n    return -n")
     result, _ = run(ws, continuing(source))
@@ -76,7 +68,7 @@ def test_a_module_that_no_test_imports_is_a_gap(ws):
     result, _ = run(
         ws, continuing(lambda: next(sources)), f"Write src/extra.py. {REQUIREMENT.replace('ops', 'src/ops')}"
     )
-    assert result["checks"][-1]["summary"] == "no test runs src/extra.py:2"
+    assert result["checks"][-1]["summary"] == "no test runs src/extra.py:1, src/extra.py:2"
 
 
 def test_a_users_check_needs_no_coverage(ws):
@@ -174,7 +166,7 @@ GUARDED = "def half(n):\n    if n > 9:\n        raise ValueError(n)\n    return 
     ],
 )
 def test_slips(requirement, sample, expected):
-    assert without_slips(sample, Brief(requirement, "a.py", ["a.py"])) == expected
+    assert without_slips(sample, requirement) == expected
 
 
 def test_a_form_feed_does_not_shift_the_function_that_is_drawn_again():

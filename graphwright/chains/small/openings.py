@@ -1,27 +1,18 @@
 """How a small model's reply is begun and ended for it. It continues code far better than it follows instructions."""
 
-import ast
 import re
 from dataclasses import dataclass
-from itertools import starmap
 
-from graphwright.chains.small.brief import Brief
-from graphwright.checks.roles import is_source
-from graphwright.checks.source import Definition, Files, first_line, module_name, parse, split_lines, syntax_error
+from graphwright.chains.small.blame import Function
+from graphwright.checks.source import first_line, split_lines
+from graphwright.checks.wording import stated_signatures
 
 _AFTERTHOUGHTS = ("```", "\n# Example", "\n# Test", "\n# Usage")
 _DEMONSTRATION = ("\nif __name__", "\nprint(", "\ndef main(", "\ndef test", "\nassert ")
-_PARSER = "import argparse\nimport sys\n{imports}\n\ndef main():\n    parser = argparse.ArgumentParser()\n    "
-_STARTS = {
-    "fastapi": "{imports}from fastapi import FastAPI",
-    # Unprompted, it takes a body's fields as query parameters.
-    "fastapi_body": "from fastapi import FastAPI, HTTPException\nfrom pydantic import BaseModel\n{imports}\n"
-    "app = FastAPI()\n\n\nclass",
-    "flask": "{imports}from flask import Flask",
-    "filter": "import sys\n{imports}\n\ndef main():\n    lines = sys.stdin.read().splitlines()",
-    "script": f"{_PARSER}parser.add_argument",
-    "subcommands": _PARSER.removesuffix(" "),
-}
+_IS_PROGRAM = re.compile(
+    r"(?i)python3? [\w-]|argparse|command.line|\bcli\b|\bscript|std(in|out|err)|standard in|print|命令行|脚本|打印"
+)
+_FRAMEWORKS = {"fastapi": "from fastapi import FastAPI", "flask": "from flask import Flask"}
 _FUNCTION_TOKENS = 300
 
 
@@ -33,27 +24,27 @@ class Opening:
     tokens: int = 550  # a small model loops, so every reply has a tight cap
 
 
-def for_source(brief: Brief, earlier: Files) -> Opening:
-    """The lines that a file of its kind begins with. A library ends where a demonstration would begin."""
-    if not brief.path.endswith(".py"):
+def for_source(requirement: str, path: str, is_entry: bool) -> Opening:
+    """The imports that the requirement implies. A library ends where a demonstration would begin."""
+    if not path.endswith(".py"):
         return Opening(stop=("```",))
-    # Started by its path, a script in a folder cannot import from the project's root.
-    is_started_by_path = "/" in brief.path and re.search(f"python3? {re.escape(brief.path)}", brief.text)
-    imports = "" if is_started_by_path else "".join(starmap(_import_line, earlier.items()))
-    start = _STARTS.get(brief.kind, "")
-    is_program = not brief.kind or "def main" in start
-    text = start.format(imports=imports) if start else imports
-    return Opening(text, _AFTERTHOUGHTS if is_program else (*_AFTERTHOUGHTS, *_DEMONSTRATION))
+    text = requirement.lower()
+    if is_entry and (framework := next((line for name, line in _FRAMEWORKS.items() if name in text), None)):
+        if "fastapi" in framework and re.search(r"(?s)\b(post|put)\b.*\b(body|json)\b", text):
+            # Unprompted, it takes a body's fields as query parameters.
+            framework += ", HTTPException\nfrom pydantic import BaseModel\n\napp = FastAPI()\n\n\nclass"
+        return Opening(framework, (*_AFTERTHOUGHTS, *_DEMONSTRATION))
+    if not (is_entry and _IS_PROGRAM.search(requirement)):
+        return Opening(stop=(*_AFTERTHOUGHTS, *_DEMONSTRATION) if stated_signatures(requirement) else _AFTERTHOUGHTS)
+    if re.search(r"stdin|standard input|标准输入|\| python", text):
+        return Opening("import sys\n\n\ndef main():\n    lines = sys.stdin.read().splitlines()")
+    if re.search(r"argparse|\.py [A-Z\[-]|-m \w+ [A-Z\[-]", requirement):
+        parser = "parser = argparse.ArgumentParser()\n    parser.add_argument"
+        return Opening(f"import argparse\nimport sys\n\n\ndef main():\n    {parser}")
+    return Opening()
 
 
-def _import_line(path: str, content: str) -> str:
-    """Without it, the model writes the file's definitions again."""
-    names = [node.name for node in parse(content).body if isinstance(node, Definition) and node.name[0] != "_"]
-    line = f"from {module_name(path)} import {', '.join(names)}\n"
-    return line if is_source(path) and not syntax_error(line) else ""
-
-
-def for_function(content: str, function: ast.FunctionDef | ast.AsyncFunctionDef) -> Opening:
+def for_function(content: str, function: Function) -> Opening:
     """The file up to one function's body, so that only that body is written again."""
     lines = split_lines(content)
     head = "".join(lines[: first_line(function.body[0]) - 1])

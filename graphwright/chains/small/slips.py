@@ -4,9 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from graphwright.chains.small.brief import Brief, sentences
 from graphwright.checks.source import Definition, first_line, parse, split_lines, syntax_error
-from graphwright.checks.wording import stated_signatures
 
 _ABOUT_ERRORS = re.compile(
     r"(?i)rais|error|exception|throw|invalid|valid|reject|refus|fail|must|not allowed|cannot|can.t"
@@ -15,13 +13,12 @@ _ABOUT_ERRORS = re.compile(
 _WRITING_VIEW = re.compile(r"@\w+\.(?:post|put|patch|delete)\(|@.*methods=.*'(?:POST|PUT|PATCH|DELETE)'")
 
 
-def without_slips(content: str, brief: Brief) -> str:
+def without_slips(content: str, requirement: str) -> str:
     tree = parse(content)
     lines = split_lines(content)
-    unasked = _unasked(tree, brief) if brief.is_helper else ()
-    for node in [*_shadowed(tree), *_invented_guards(tree, brief.requirement), *unasked]:
+    for node in sorted([*_shadowed(tree), *_invented_guards(tree, requirement)], key=lambda node: -node.lineno):
         lines[first_line(node) - 1 : node.end_lineno] = [""] * ((node.end_lineno or 0) - first_line(node) + 1)
-    mended = re.sub(r"\n{4,}", "\n\n\n", _with_globals("".join(lines))).strip("\n") + "\n"
+    mended = re.sub(r"\n{4,}", "\n\n\n", _with_globals("".join(lines))).lstrip("\n")
     mended = re.sub(
         r"""(\bprint\((["'])[^"'\n]*\S) \2,(?![^\n]*\b(?:end|sep)=)""", r"\1\2,", mended
     )  # print adds the space
@@ -75,15 +72,6 @@ def _assigned(tree: ast.AST) -> set[str]:
     return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
 
 
-def _unasked(tree: ast.Module, brief: Brief) -> Iterator[ast.stmt]:
-    """What none of a helper's stated names needs. It is mostly another file's work, done badly."""
-    defined = {node.name: node for node in tree.body if isinstance(node, Definition) and not node.decorator_list}
-    functions = {name for name in stated_signatures(brief.requirement) if name.islower()}
-    words = set(re.findall(r"(?a)\w++(?!\.py)", brief.text)) | functions
-    stated = [defined.pop(name) for name in words & defined.keys()]
-    pending: list[ast.stmt] = [node for node in tree.body if node not in defined.values()]
-    while pending:
-        used = {node.id for node in ast.walk(pending.pop()) if isinstance(node, ast.Name)}
-        pending += [defined.pop(name) for name in used & defined.keys()]
-    # Where the requirement states no signature, the file's names are the model's to choose.
-    yield from defined.values() if stated and stated_signatures(brief.text) else ()
+def sentences(requirement: str) -> list[str]:
+    parts = re.split(r"(?<![Ee]\.g)(?<!i\.e)[.;](?:\s+|$)|[。；]|\n(?=-|\d\.)", requirement)
+    return [" ".join(part.split()).removeprefix("- ") for part in parts if part.strip()]

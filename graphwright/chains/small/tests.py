@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from graphwright.chains.small.brief import sentences
+from graphwright.chains.small.slips import sentences
 from graphwright.checks.entry import Entry
 from graphwright.checks.roles import is_source
 from graphwright.checks.source import Definition, Files, module_name, parse

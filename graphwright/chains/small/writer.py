@@ -4,7 +4,6 @@ Such a model cannot plan, and gains nothing from reading an error. But one sampl
 can tell which. So the files come from the requirement, and only the function at fault is drawn again.
 """
 
-import ast
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,46 +11,42 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
 from graphwright.chains.named_files import named_files
 from graphwright.chains.plans import Plan
 from graphwright.chains.replies import UnusableReply
-from graphwright.chains.small import openings, styles
-from graphwright.chains.small.brief import Brief
+from graphwright.chains.small import openings
+from graphwright.chains.small.blame import Function, functions_at_fault
 from graphwright.chains.small.layout import package_fronts, planned_paths
 from graphwright.chains.small.openings import Opening
 from graphwright.chains.small.slips import without_slips
-from graphwright.chains.small.styles import BARE, Style, styles_for
 from graphwright.chains.small.tests import outline_tests
 from graphwright.chains.writer import Failure, Writer, prompt, read_files
 from graphwright.checks import verdict
 from graphwright.checks.entry import find_entry
 from graphwright.checks.roles import is_source, is_test_file
-from graphwright.checks.source import Files, parse, syntax_error
+from graphwright.checks.source import Files, syntax_error
 from graphwright.models import Request
 from graphwright.sandbox import clip
 from graphwright.state import Check, PlannedFile
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-
+_ROLE = "You are an expert programmer."
+# Left to itself, a small model spends half its tokens on docstrings, and then enforces the rules that it made up there.
+_TERSE_EXCHANGE = (
+    HumanMessage("Make shapes.py with square(side), the area of a square.\n\nWrite the complete shapes.py."),
+    AIMessage("```python\ndef square(side):\n    return side * side\n```"),
+)
 _OUTPUT_TOKENS_EACH_FILE = 1100
 _LINE_TOKENS = 60
 _TEMPERATURE = 0.8
+_TRIES = 3
 
 
 class Draw(NamedTuple):
-    style: Style = BARE
-    seed: int = 0
+    number: int = 0  # the seed
     temperature: float = 0
-
-
-def _draw(attempt: int, ways: Sequence[Style]) -> Draw:
-    """Odd attempts take each style's likeliest text in turn. The others, and all after that, are left to chance."""
-    round_number, is_odd = divmod(attempt, 2)
-    if is_odd and round_number + 1 < len(ways):
-        return Draw(ways[round_number + 1])
-    return Draw(ways[(round_number - 1) % len(ways)], attempt + 1, _TEMPERATURE)
+    terse: bool = True
 
 
 class SamplingWriter(Writer):
@@ -75,23 +70,26 @@ class SamplingWriter(Writer):
         suspects = [path for path in failure.suspects() if not is_test_file(path) and not path.endswith(".txt")]
         if not suspects:
             return None
-        places = [place for place in _functions_at_fault(failure, suspects) if self._may_redraw(*place)]
+        places = [place for place in functions_at_fault(failure, suspects) if self._may_redraw(*place)]
+        existing = {path: failure.files[path] for path in suspects if path in self.spec.existing}
         round_number, is_odd = divmod(failure.attempt, 2)
-        function = None
-        if places and not is_odd and self.profile.prefill:
-            path, function = places[(round_number - 1) % len(places)]
+        draw = Draw(failure.attempt * _TRIES, _TEMPERATURE)
+        if places and is_odd and self.profile.prefill:
+            path, function = places[round_number % len(places)]
+            opening = openings.for_function(failure.files[path], function)
         else:  # some faults lie outside any function, so every other sample is of a whole file
-            named = [finding["path"] for check in failure.checks for finding in check["findings"]]
-            likely = [path for path in suspects if path in named] or [path for path, _ in places] or suspects[::-1]
-            path = likely[round_number % len(likely)]
-        brief, files = self._brief(failure.plan, path), failure.files
-        current = files[path] if path in self.spec.existing else ""
-        opening = openings.for_function(files[path], function) if function else self._opening(brief, files, current)
-        draw = _draw(failure.attempt, styles_for(brief.kind, bool(current)))
+            is_named = any(finding["path"] for check in failure.checks for finding in check["findings"])
+            path = suspects[0 if is_named else -(1 + round_number % len(suspects))]
+            opening = self._opening(failure.plan, path, existing.get(path, ""))
+            if failure.attempt % 4 == 2:  # another style leads to other mistakes
+                draw = Draw(draw.number, _TEMPERATURE if failure.attempt > 2 else 0, terse=False)
         self.announce(path, "repairing")
-        sample = await self._sample(brief, files, opening, draw, current)
-        for tests in filter(failure.is_rewritable_test, brief.plan):  # the first sample offered nothing to test
-            sample |= await self._tests(tests, {**files, **sample})
+        current = existing.get(path, "")
+        question = self._question(failure.plan, failure.files, path, current)
+        sample = await self._sample(question, path, opening, draw, current)
+        for file in failure.plan:
+            if failure.is_rewritable_test(file["path"]):  # the first sample may have offered nothing to test
+                sample |= await self._tests(file["path"], {**failure.files, **sample})
         return sample
 
     def _may_redraw(self, path: str, function: Function) -> bool:
@@ -112,46 +110,50 @@ class SamplingWriter(Writer):
             return "other samples did no better"
         return super().reason_to_stop(attempts, checks)
 
-    async def _first_usable(self, plan: Sequence[PlannedFile], path: str, current: str) -> dict[str, str]:
-        brief = self._brief(plan, path)
-        opening = self._opening(brief, self.written, current)
-        ways = styles_for(brief.kind, bool(current))
-        for style in ways[:2]:
-            with suppress(UnusableReply):
-                return await self._sample(brief, self.written, opening, Draw(style), current)
-        # Perhaps it was no loop, and the file is simply long.
-        longer = replace(opening, tokens=3 * opening.tokens)
-        return await self._sample(brief, self.written, longer, Draw(ways[0], 1, _TEMPERATURE), current)
-
-    def _brief(self, plan: Sequence[PlannedFile], path: str) -> Brief:
-        return Brief(self.spec.requirement, path, [file["path"] for file in plan])
-
-    def _opening(self, brief: Brief, files: Files, current: str) -> Opening:
+    def _opening(self, plan: Sequence[PlannedFile], path: str, current: str) -> Opening:
         if current:  # it may hold anything, so nothing but the fence ends it
             return Opening(stop=("```",), tokens=Opening.tokens + len(current) // 2)
-        return openings.for_source(brief, brief.earlier(files))
+        sources = [file["path"] for file in plan if is_source(file["path"])]
+        return openings.for_source(self.spec.requirement, path, is_entry=sources[-1:] == [path])
 
-    async def _sample(self, brief: Brief, files: Files, opening: Opening, draw: Draw, current: str) -> dict[str, str]:
-        question = styles.question(
-            draw.style,
-            brief.requirement if current or draw.style == BARE else brief.text,  # in case its share was misread
-            brief.path,
-            guidance=self.spec.guidance,
-            earlier={name: clip(content, 1500) for name, content in brief.earlier(files).items()},
-            tests=clip("\n".join(self.spec.user_tests.values()), 800),
-            current=current,
-        )
-        text = await self._continue(styles.conversation(draw.style, question), brief.path, opening, draw)
-        sample = read_files(f"{text.rstrip()}\n{opening.closing}", brief.path, {brief.path: current})
+    def _question(self, plan: Sequence[PlannedFile], files: Files, path: str, current: str = "") -> str:
+        order = [file["path"] for file in plan]
+        earlier = {
+            name: clip(files[name], 1500)
+            for name in order[: order.index(path) if path in order else 0]
+            if name in files
+        }
+        tests = clip("\n".join(self.spec.user_tests.values()), 800)
+        return prompt("small_file", spec=self.spec, path=path, earlier=earlier, tests=tests, current=current)
+
+    async def _first_usable(self, plan: Sequence[PlannedFile], path: str, current: str) -> dict[str, str]:
+        question, opening = self._question(plan, self.written, path, current), self._opening(plan, path, current)
+        for draw in (Draw(), Draw(1, _TEMPERATURE)):
+            with suppress(UnusableReply):
+                return await self._sample(question, path, opening, draw, current)
+        # Perhaps it was no loop, and the file is simply long.
+        longer = replace(opening, tokens=3 * opening.tokens)
+        return await self._sample(question, path, longer, Draw(2, _TEMPERATURE), current)
+
+    async def _sample(
+        self, question: str, path: str, opening: Opening, draw: Draw, current: str = ""
+    ) -> dict[str, str]:
+        text = await self._continue(question, path, opening, draw)
+        files = read_files(f"{text.rstrip()}\n{opening.closing}", path, {path: current})
         # In a file that exists, what looks like a slip may be the user's own code.
-        fresh = [name for name in sample if is_source(name) and name not in self.spec.existing]
-        return sample | {name: without_slips(sample[name], replace(brief, path=name)) for name in fresh}
+        fresh = [name for name in files if is_source(name) and name not in self.spec.existing]
+        return files | {name: without_slips(files[name], self.spec.requirement) for name in fresh}
 
-    async def _continue(self, messages: Sequence[BaseMessage], path: str, opening: Opening, draw: Draw) -> str:
+    async def _continue(self, question: str, path: str, opening: Opening, draw: Draw) -> str:
         suffix = PurePosixPath(path).suffix
         prefill = f"```{'python' if suffix == '.py' else suffix[1:]}\n{opening.text}"
         request = Request(
-            messages, opening.tokens, prefill=prefill, stop=opening.stop, temperature=draw.temperature, sample=draw.seed
+            [SystemMessage(_ROLE), *(_TERSE_EXCHANGE if draw.terse else ()), HumanMessage(question)],
+            opening.tokens,
+            prefill=prefill,
+            stop=opening.stop,
+            temperature=draw.temperature,
+            sample=draw.number,
         )
         reply = await self.session.ask(request)
         if not reply.complete:
@@ -161,10 +163,10 @@ class SamplingWriter(Writer):
     async def _tests(self, path: str, files: Files) -> dict[str, str]:
         """Tests written a line at a time, from the requirement alone. The project stands without them, unverified."""
         entry = find_entry(files)
-        question = styles.conversation(BARE, prompt("small_tests", spec=self.spec))  # or it tests the example too
+        question = prompt("small_tests", spec=self.spec)
         if entry is None or not self.profile.prefill:
             with suppress(UnusableReply):
-                return read_files(await self._continue(question, path, Opening(), Draw()), path, {})
+                return await self._sample(question, path, Opening(), Draw(terse=False))
             return {}
         heading, outlines = outline_tests(self.spec.requirement, files, entry)
         content = heading
@@ -182,11 +184,11 @@ class SamplingWriter(Writer):
                     calls.add(call)
         return {path: content} if calls else {}
 
-    async def _lines(self, question: Sequence[BaseMessage], path: str, above: str, starts: Sequence[str]) -> str:
+    async def _lines(self, question: str, path: str, above: str, starts: Sequence[str]) -> str:
         body = ""
         for start in starts:
             opening = Opening(f"{above}{body}\n    {start}", ("```", "\n"), tokens=_LINE_TOKENS)
-            text = await self._continue(question, path, opening, Draw())
+            text = await self._continue(question, path, opening, Draw(terse=False))  # or it tests the sample, too
             body = text.partition("\n")[2][len(above) :].rstrip()
         return body
 
@@ -196,28 +198,3 @@ def _crashes(checks: Sequence[Check]) -> int:
     return sum(
         bool(each["path"]) for check in checks if check["name"] == verdict.MODEL_TESTS for each in check["findings"]
     )
-
-
-def _functions_at_fault(failure: Failure, suspects: list[str]) -> list[tuple[str, Function]]:
-    """For each finding, the innermost function of its traceback, or else those that it calls by name or by route."""
-    functions = [
-        (path, node)
-        for path in suspects
-        for parent in parse(failure.files[path]).body
-        for node in (parent.body if isinstance(parent, ast.ClassDef) else [parent])
-        if isinstance(node, Function) and node.body[0].lineno > node.lineno
-    ]
-    places = []
-    findings = [finding for check in failure.checks for finding in check["findings"]]
-    for finding in [finding for finding in findings if finding["path"]] or findings:
-        message = finding["message"]
-        numbers = re.findall(rf"(?:^line |{re.escape(finding['path'])}:)(\d+)", message) if finding["path"] else []
-        line = int(numbers[-1]) if numbers else 0
-        inside = [(p, f) for p, f in functions if p == finding["path"] and f.lineno <= line <= (f.end_lineno or 0)]
-        places += inside if line else [(path, each) for path, each in functions if _is_mentioned(each, message)]
-    return list(dict.fromkeys(places))
-
-
-def _is_mentioned(function: Function, message: str) -> bool:
-    routes = re.findall(r"""["'](/[\w-]+)""", " ".join(map(ast.unparse, function.decorator_list)))
-    return bool(re.search(rf"\b{function.name}\(", message)) or any(route in message for route in routes)
