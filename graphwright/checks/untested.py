@@ -1,4 +1,4 @@
-"""The lines that no test runs. A small model's few tests pass on much wrong code, most often by never reaching it."""
+"""The lines that no test runs. A small model writes few tests, and much wrong code passes them."""
 
 import shlex
 from collections.abc import Sequence
