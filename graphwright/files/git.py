@@ -48,7 +48,22 @@ def tracked_files(folder: Path) -> list[str]:
     return _ask(folder, "ls-files", "-z")
 
 
+def blobs_at(folder: Path, revision: str) -> dict[str, str]:
+    """The id of each plain file in a commit, by its path from the folder."""
+    entries = (item.partition("\t") for item in _ask(folder, "ls-tree", "-r", "-z", revision))
+    return {path: details.split()[2] for details, _, path in entries if details.startswith("100")}
+
+
+def content_at(folder: Path, revision: str, path: str) -> bytes:
+    """As it is stored, so no filter runs. Empty if the commit has no such file."""
+    return _output(folder, "cat-file", "blob", f"{revision}:./{path}")
+
+
 def _ask(folder: Path, *arguments: str) -> list[str]:
+    return [os.fsdecode(item) for item in _output(folder, *arguments).split(b"\0") if item]
+
+
+def _output(folder: Path, *arguments: str) -> bytes:
     """Nothing if git is missing or refuses the folder. No file then counts as tracked, which only hides more."""
     # A git hook that calls us has variables that point at its own repository.
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k in _USER_SETTINGS}
@@ -62,5 +77,5 @@ def _ask(folder: Path, *arguments: str) -> list[str]:
             check=True,
         )
     except (OSError, subprocess.SubprocessError):
-        return []
-    return [os.fsdecode(item) for item in done.stdout.split(b"\0") if item]
+        return b""
+    return done.stdout

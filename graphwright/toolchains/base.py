@@ -117,6 +117,7 @@ class TestRequest:
     is_guarded: bool = False  # the model's hooks and settings must have no say
     seconds_per_test: float | None = None
     trace_calls: bool = False
+    repeats: int = 0  # of each test that fails, where the runner can do that without starting again
 
 
 class Toolchain(Protocol):

@@ -45,6 +45,10 @@ class Cache:
             raise MachineError(f"cannot use the cache (GRAPHWRIGHT_CACHE_DIR moves it): {error}") from error
         return entry
 
+    async def existing(self, key: str) -> Path | None:
+        entry = self.folder / key
+        return entry if await in_thread(self._mark_used, entry) else None
+
     async def _fill(self, entry: Path, fill: Callable[[Path], Awaitable[None]]) -> None:
         def finish() -> None:
             (entry / _READY).write_text(str(sum(path.lstat().st_size for path in entry.rglob("*"))))

@@ -48,13 +48,14 @@ async def run_pytest(
     seconds: float = limits.TEST_RUN_SECONDS,
     seconds_per_test: float | None = None,
     trace_calls: bool = False,
+    repeats: int = 0,
     writable: Sequence[Path] = (),
 ) -> TestReport:
     """Run the tests of the draft `root`, or just `targets` (paths or node ids).
 
     `import_paths`, then `root`, come first for imports. Without `project_config`, the project's settings and the
     installed plugins are ignored, though its `conftest.py` loads. A test past `seconds_per_test` fails and the rest
-    go on. `trace_calls` fills `TestResult.covered`.
+    go on. `trace_calls` fills `TestResult.covered`, and `repeats` of the failed tests fill `passed_on_repeat`.
     """
     root = root.resolve()
     options = [*_OPTIONS, "--rootdir=.", f"--confcutdir={root}"]  # pytest would expand a "$" in the first
@@ -67,9 +68,8 @@ async def run_pytest(
     # pytest takes a leading "-" for an option and a leading "@" for a file of them.
     options += [*arguments, *(f"./{target}" if target.startswith(("-", "@")) else target for target in targets)]
     job = _job("pytest", root, options, import_paths, seconds_per_test, trace_calls)
-    return await _run(
-        sandbox, environment, root, job | {"project_config": project_config}, variables, seconds, writable
-    )
+    job |= {"project_config": project_config, "repeats": repeats}
+    return await _run(sandbox, environment, root, job, variables, seconds, writable)
 
 
 async def run_unittest(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+import time
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from graphwright.checks.pytest_run.recording import Recording
 
 _SHORT_VALUE = 200
+_REPEAT_SECONDS = 1  # after this long, no further round of repeats begins
 _wrapper = pytest.hookimpl(hookwrapper=True, tryfirst=True)
 
 
@@ -24,6 +26,7 @@ class Reporter:
         self._job = job
         self._found: list[str] = []
         self._import_errors: dict[str, BaseException] = {}
+        self._failed: set[str] = set()
 
     def _send_report(self, kind: str, report: Any, **fields: object) -> None:
         if report.failed:
@@ -130,6 +133,7 @@ class Reporter:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed:
+            self._failed.add(report.nodeid)
             outcome = "failed" if report.when == "call" else "error"
             self._send_report("phase", report, outcome=outcome, **getattr(report, "graphwright_failure", {}))
         elif report.skipped:
@@ -144,9 +148,23 @@ class Reporter:
         module = session.items[-1].getparent(pytest.Module) if session.items else None
         if raised or module is None or session.config.option.collectonly:
             return
+        if self._job["repeats"]:
+            self._repeat([item for item in session.items if item.nodeid in self._failed])
         scope: dict[str, Any] = {}
         exec("def test(): assert False", scope)  # with no source file, pytest has none to parse for its report
         canary = pytest.Function.from_parent(module, name="test_last", callobj=scope["test"])
         canary.fixturenames = []
         if any(report.when == "call" and report.passed for report in runtestprotocol(canary, log=False)):
             self.send("rigged")
+
+    def _repeat(self, failed: list[pytest.Item]) -> None:
+        """Show which failures are bad luck, for far less than a new start of pytest costs."""
+        passed = {item.nodeid: False for item in failed}
+        deadline = time.monotonic() + _REPEAT_SECONDS
+        for _ in range(self._job["repeats"]):
+            for item, following in zip(failed, [*failed[1:], None]):  # noqa: B905 - for Python 3.8
+                if all(report.passed for report in runtestprotocol(item, log=False, nextitem=following)):
+                    passed[item.nodeid] = True
+            if time.monotonic() > deadline:
+                break
+        self.send("repeated", passed=passed)

@@ -77,6 +77,8 @@ class TestReport:
     """The kind of `problem`."""
     exit_code: int = 0
     refused_tcp: bool = False
+    passed_on_repeat: dict[str, bool] = field(default_factory=dict)
+    """For each failed test that was repeated in the same process, whether it ever passed."""
 
     def under(self, folder: str) -> "TestReport":
         """The report of a run in a subfolder, with paths from the folder above."""
@@ -87,6 +89,7 @@ class TestReport:
             results={f"{folder}/{test}": result.under(folder) for test, result in self.results.items()},
             collection_errors=[error.under(folder) for error in self.collection_errors],
             deselected=[f"{folder}/{test}" for test in self.deselected],
+            passed_on_repeat={f"{folder}/{test}": passed for test, passed in self.passed_on_repeat.items()},
         )
 
     def merged(self, other: "TestReport") -> "TestReport":
@@ -99,6 +102,7 @@ class TestReport:
             self.trouble or other.trouble,
             self.exit_code or other.exit_code,
             self.refused_tcp or other.refused_tcp,
+            {**other.passed_on_repeat, **self.passed_on_repeat},
         )
 
     @property
@@ -138,6 +142,8 @@ class Records:
             self._report.collection_errors.append(self._result({**record, "outcome": "error"}))
         elif record["kind"] == "deselected":
             self._report.deselected.extend(record["node_ids"])
+        elif record["kind"] == "repeated":
+            self._report.passed_on_repeat.update(record["passed"])
         elif record["kind"] == "phase":  # set-up, call, subtests and teardown: the first of the worst stands
             result = self._result(record)
             earlier = self._unfinished.get(result.node_id, result)

@@ -5,6 +5,7 @@ import os
 import re
 import zipfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from email.parser import HeaderParser
 from pathlib import Path
@@ -49,8 +50,20 @@ async def own_build(
         else:
             await in_thread(_keep_generated, folder, before, entry)
 
-    cache = Cache(await in_thread(uv.cache) / "projects", 200, 1024**3, in_use_seconds=3600)
+    cache = await in_thread(_cache)
     return await in_thread(_read, await cache.entry(await in_thread(_key, files, builder.source.python), fill))
+
+
+async def cached_build(files: Tree, python: str) -> OwnBuild | None:
+    """The wheel that these files gave, if they have been built."""
+    entry = await (await in_thread(_cache)).existing(await in_thread(_key, files, python))
+    with suppress(BuildError):
+        return await in_thread(_read, entry) if entry else None
+    return None
+
+
+def _cache() -> Cache:
+    return Cache(uv.cache() / "projects", 200, 1024**3, in_use_seconds=3600)
 
 
 def _key(files: Tree, python: str) -> str:

@@ -46,7 +46,9 @@ async def run_tests(site: Site, request: TestRequest) -> TestReport:
     run: Callable[..., Awaitable[TestReport]] = partial(run_unittest, arguments=arguments)
     if command.runner == "pytest":
         arguments += [f"--ignore={folder}" for folder in site.part.inner]
-        run = partial(run_pytest, targets=request.targets, project_config=True, arguments=arguments)
+        run = partial(
+            run_pytest, targets=request.targets, project_config=True, arguments=arguments, repeats=request.repeats
+        )
     report = await run(
         setup.sandbox,
         environment,
