@@ -23,6 +23,7 @@ class Started:
     output: str = ""
     read_input: bool = False  # it read its standard input, which holds one empty line
     refused_tcp: bool = False
+    port: int = 0  # that it listened on
     pages: dict[str, int] = field(default_factory=dict)  # each page's status; 0 where it never answered
     errors: dict[str, str] = field(default_factory=dict)  # what the server printed for each page that gave 500
 

@@ -75,7 +75,7 @@ def visit(address: tuple[str, int], list_pages: list[str], log: IO[bytes]) -> di
             )
         if time.monotonic() > deadline:
             break
-    return {"pages": pages, "errors": errors}
+    return {"port": address[1], "pages": pages, "errors": errors}
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from graphwright.errors import UsageError
@@ -21,6 +22,7 @@ class Bubblewrap(Sandbox):
 
     name = "bubblewrap"
     loopback = Loopback.PRIVATE
+    fixed_place = Path("/graphwright-draft")
 
     def __init__(self) -> None:
         super().__init__()
@@ -39,6 +41,10 @@ class Bubblewrap(Sandbox):
         arguments += _mounts(readable, [*writable, scratch / "home", scratch / "tmp"])
         arguments += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(cwd), "--", *command]
         return Launch(arguments, bubblewrap_filter=_keyring_filter())
+
+    def pin(self, launch: Launch, folder: Path) -> Launch:
+        program, *arguments = launch.command
+        return replace(launch, command=[program, "--bind", str(folder), str(self.fixed_place), *arguments])
 
 
 class Unconfined(Sandbox):

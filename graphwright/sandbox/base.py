@@ -28,6 +28,7 @@ class Loopback(Enum):
 class Sandbox(ABC):
     name: str
     loopback: Loopback
+    fixed_place: Path | None = None  # the same path in every run, for compilers whose caches depend on paths
 
     def __init__(self) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -38,6 +39,10 @@ class Sandbox(ABC):
         self, command: Sequence[str], cwd: Path, scratch: Path, readable: Sequence[Path], writable: Sequence[Path]
     ) -> Launch:
         """How to start `command` so that it writes only to `writable` and `scratch`."""
+
+    def pin(self, launch: Launch, folder: Path) -> Launch:
+        """`launch`, with `folder` at `fixed_place` too."""
+        return launch
 
     async def run(
         self,
@@ -80,7 +85,9 @@ class Sandbox(ABC):
                     (scratch / "home").mkdir()
                     (scratch / "tmp").mkdir()
                     _remove_bytecode(cwd)
-                    return self.launch(command, cwd, scratch, readable, [cwd, *writable])
+                    launch = self.launch(command, cwd, scratch, readable, [cwd, *writable])
+                    pinned = environment.pinned if environment else None
+                    return self.pin(launch, pinned) if pinned and pinned in (cwd, *writable) else launch
 
             return await supervise(
                 await in_thread(prepare),

@@ -25,6 +25,7 @@ class Environment:
     program: Path  # the interpreter or compiler
     readable: tuple[Path, ...]
     variables: tuple[tuple[str, str], ...] = ()
+    pinned: Path | None = None  # a writable folder that also appears at the sandbox's `fixed_place`, if it has one
 
 
 async def existing_environment(python: Path) -> Environment:

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from graphwright.errors import UsageError
-from graphwright.sandbox import Loopback, choose_sandbox, existing_environment, nono
+from graphwright.sandbox import Environment, Loopback, choose_sandbox, existing_environment, nono
 from graphwright.sandbox.confinement.kernel import CALL_NUMBERS
 from tests.sandbox.conftest import backend, on_older_kernels_too
 from tests.sandbox.helpers import make_venv, outcomes, pytest_on, run, succeeding, write
@@ -280,3 +280,10 @@ def test_an_interpreter_that_came_with_a_project_never_runs_bare(ws, program):
 def test_what_is_no_interpreter_is_named(python):
     with pytest.raises(UsageError, match=python):
         asyncio.run(existing_environment(Path(python)))
+
+
+def test_a_pinned_folder_is_at_the_same_place_in_every_run(ws):
+    sandbox = backend("bubblewrap")
+    pinned = Environment(Path("/bin/sh"), (), pinned=ws)
+    asyncio.run(sandbox.run(["touch", f"{sandbox.fixed_place}/made"], cwd=ws, environment=pinned))
+    assert (ws / "made").exists()
