@@ -10,6 +10,7 @@ USER_TESTS, COMMAND, OWN_TESTS = "your tests", "your check", "the project's test
 EXAMPLES, MODEL_TESTS = "stated examples", "model's tests"
 WORDING, COVERAGE = "stated details", "coverage"
 PLANNED, NEW_BEHAVIOUR = "planned files", "new behaviour"
+HOST = "host's checks"
 ONLY_WITHHOLD_PROOF = {WORDING, NEW_BEHAVIOUR}  # the code may be right though they fail
 
 _DETAILED_FINDINGS = 20

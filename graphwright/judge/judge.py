@@ -45,7 +45,8 @@ class Judge:
             changed = None if changes is None else await in_thread(_differing, changes, users)
             parts = await in_thread(self._parts, files, users, changed)
             bench = self._bench(changes or (), draft)
-            paths = list(files) if changed is None else [path for path in changed if path in files]
+            # Any file may have used one that is deleted.
+            paths = list(changed if changed is not None and all(path in files for path in changed) else files)
             seen = Examination(bench, self.terms, files, users, parts, paths, self.report)
             await seen.run(draft, is_change=changes is not None)
             if changed and self.before is None and await in_thread(_needs_baseline, seen, changed):

@@ -20,5 +20,6 @@ class Terms:
     disowned: Collection[str] = ()  # files in the folder that are our own earlier output, and not the user's
     may_change_tests: bool = False  # the task itself may be to change them
     is_job: Callable[[str], bool] = lambda _: False  # whether the run was meant to mend a test that already failed
+    is_scaffold: bool = False  # the run is to finish the folder, so what was wrong with it before counts too
     runs_tests: bool = True
     further: Callable[[Site], Awaitable[Check]] | None = None  # one more check, for a run that all others verify

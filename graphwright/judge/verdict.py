@@ -13,6 +13,7 @@ _RANKS = (
     (names.DEPENDENCIES,),
     (names.BUILD,),
     (names.NAMES, names.IMPORTS, names.DATA, names.SMOKE),
+    (names.HOST,),
     (names.WORDING,),
     (names.MODEL_TESTS, names.NEW_BEHAVIOUR),
 )
@@ -23,6 +24,7 @@ _SHOWN_ORDER = (
     names.BUILD,
     *(names.SMOKE, names.USER_TESTS, names.OWN_TESTS, names.EXAMPLES, names.MODEL_TESTS, names.COMMAND, names.COVERAGE),
     names.NEW_BEHAVIOUR,
+    names.HOST,
 )
 
 

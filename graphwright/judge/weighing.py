@@ -20,6 +20,8 @@ class Weighing:
     changed: Collection[str] | None  # None where the folder itself is judged
 
     def other_checks(self) -> list[Check]:
+        if self.seen.terms.is_scaffold:
+            return self.seen.checks
         return [self._less_old_findings(check) for check in self.seen.checks]
 
     def test_checks(self) -> list[Check]:
