@@ -44,6 +44,11 @@ ONE_SHOT = Contender(
     (sys.executable, str(Path(__file__).with_name("one_shot.py")), "{requirement}", "{folder}"),
     isolated=False,
 )
+BARE_PROMPT = Contender(
+    "bare-prompt",
+    (sys.executable, str(Path(__file__).with_name("bare_prompt.py")), "{requirement}", "{folder}"),
+    isolated=False,
+)
 
 AIDER_OPTIONS = (
     "--model openai/{model} --edit-format whole --no-git --yes-always --no-analytics --no-check-update"
@@ -82,7 +87,7 @@ def find(tool: str, peers: Path | None) -> Contender:
         if peers is None:
             raise ValueError(f"{name} needs --peers, the folder that holds its environment")
         return PEERS[name](peers.resolve())
-    presets = {contender.name: contender for contender in (GRAPHWRIGHT, ONE_SHOT)}
+    presets = {contender.name: contender for contender in (GRAPHWRIGHT, BARE_PROMPT, ONE_SHOT)}
     if name not in presets:
         raise ValueError(f"unknown tool {name!r}: choose {', '.join([*presets, *PEERS])}, or give NAME=COMMAND")
     return presets[name]

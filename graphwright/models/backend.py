@@ -94,7 +94,7 @@ class ChatModelBackend:
         binds_tools = getattr(type(inner), "bind_tools", BaseChatModel.bind_tools) is not BaseChatModel.bind_tools
         self.profile = Profile(
             name,
-            small=is_small(name, getattr(inner, "parameter_count", None)) if small is None else small,
+            small=is_small(getattr(inner, "parameter_count", None)) if small is None else small,
             tool_calling=binds_tools and facts.get("tool_calling", True),
             context_tokens=facts.get("max_input_tokens"),
             streams=really_streams(inner),

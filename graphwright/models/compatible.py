@@ -65,7 +65,7 @@ class CompatibleBackend:
         if not self._provider.hosted:
             served = await discover((await self._clients.get()).root_async_client, self._name, self.discovery_seconds)
         name = served.name or DEFAULT_MODEL
-        small = is_small(served.weights or name, served.parameters) if self._small is None else self._small
+        small = is_small(served.parameters) if self._small is None else self._small
         dialect = for_model(self._provider, name, served, small=small, chosen_cap=self._chosen_cap)
         if not really_streams(self._model):
             dialect = replace(dialect, streaming="never")

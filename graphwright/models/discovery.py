@@ -31,7 +31,6 @@ _BY_OWNER = {
 class Served:
     name: str | None = None
     program: Program = Program.UNKNOWN
-    weights: str | None = None  # the published name behind an alias
     parameters: int | None = None
     context_tokens: int | None = None
     slots: int | None = None
@@ -57,7 +56,6 @@ async def discover(client: openai.AsyncOpenAI, name: str | None, seconds: float)
             served = Served(
                 name or model["id"],
                 _BY_OWNER.get(model.get("owned_by"), Program.UNKNOWN),
-                str(model.get("root") or "") or None,
                 _count(facts.get("n_params")),
                 _count(facts.get("n_ctx") or model.get("max_model_len") or model.get("context_length")),
             )

@@ -1,4 +1,5 @@
 import asyncio
+from dataclasses import replace
 
 import pytest
 from langchain_core.messages import HumanMessage, ToolMessage
@@ -20,8 +21,8 @@ def request(text="Write a.py", **options):
     return Request([HumanMessage(text)], **options)
 
 
-def gateway_to(server, model=None, patience=QUICK, **options):
-    return open_gateway(model, settings=server.settings, patience=patience, **options)
+def gateway_to(server, model=None, patience=QUICK, small=None, **options):
+    return open_gateway(model, settings=replace(server.settings, small_model=small), patience=patience, **options)
 
 
 def ask(gateway, text="Write a.py", on_text=None, **options):

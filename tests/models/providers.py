@@ -107,8 +107,8 @@ def ollama_pages(name, size, capabilities=("tools",), owner="library"):
     }
 
 
-def vllm_pages(name, weights):
-    return {"/v1/models": {"data": [{"id": name, "owned_by": "vllm", "root": weights, "max_model_len": 32768}]}}
+def vllm_pages(name):
+    return {"/v1/models": {"data": [{"id": name, "owned_by": "vllm", "max_model_len": 32768}]}}
 
 
 def lm_studio_pages(name, size):

@@ -66,7 +66,7 @@ def test_a_broken_call_goes_back_with_the_message_that_answers_it():
 
 local_servers = pytest.mark.parametrize(
     "pages",
-    [providers.ollama_pages("mock:latest", "2.0B", ["thinking"]), providers.vllm_pages("mock", "Qwen/Qwen3-1.7B")],
+    [providers.ollama_pages("mock:latest", "2.0B", ["thinking"]), providers.vllm_pages("mock")],
     ids=["ollama", "vllm"],
 )
 
@@ -74,7 +74,7 @@ local_servers = pytest.mark.parametrize(
 @local_servers
 def test_a_small_model_is_told_not_to_think(pages):
     with MockServer(providers.thinker("x = 1"), pages) as server:
-        assert ask(gateway_to(server), max_tokens=200).text == "x = 1"
+        assert ask(gateway_to(server, small=True), max_tokens=200).text == "x = 1"
     assert len(server.requests) == 1
 
 
@@ -83,7 +83,7 @@ def test_a_small_model_is_told_not_to_think(pages):
 @pytest.mark.parametrize("wanted", [200, None])
 def test_one_that_thinks_anyway_gets_room_for_it(pages, wanted, stream):
     with MockServer(providers.thinker("x = 1", can_stop=False), pages) as server:
-        gateway = gateway_to(server, stream=stream)
+        gateway = gateway_to(server, small=True, stream=stream)
         assert [ask(gateway, max_tokens=wanted).text for _ in range(2)] == ["x = 1"] * 2
     assert len(server.requests) == 3
 

@@ -3,7 +3,6 @@ from dataclasses import replace
 import pytest
 
 from graphwright.models import open_gateway
-from graphwright.models.sizes import is_small
 from graphwright.settings import Settings
 from graphwright.testing import ScriptedModel
 from tests.mock_server import LLAMA_CPP, MockServer
@@ -16,17 +15,15 @@ from tests.models.providers import lm_studio_pages, ollama_pages, vllm_pages
     [
         ("llama3.2:latest", ollama_pages("llama3.2:latest", "3.2B"), True),
         ("llama3.2", ollama_pages("llama3.2:latest", "3.2B"), True),
-        ("gemma3n:e2b", ollama_pages("gemma3n:e2b", "4.5B"), True),
         ("someone/smollm3", ollama_pages("someone/smollm3:latest", "3.1B", owner="someone"), True),
         ("smollm2", ollama_pages("smollm2:latest", "134.52M"), True),
         ("mine:1b", ollama_pages("mine:1b", "32.8B"), False),
         ("big:cloud", ollama_pages("big:cloud", ""), False),
-        ("smollm3", vllm_pages("smollm3", "HuggingFaceTB/SmolLM3-3B"), True),
-        ("qwen-2b", vllm_pages("qwen-2b", "Qwen/Qwen3-30B-A3B"), False),
+        ("qwen-2b", vllm_pages("qwen-2b"), False),
         ("local", lm_studio_pages("local", "270M"), True),
         ("local", lm_studio_pages("local", "26B-A2B"), False),
         ("gpt4o-eastus-2b", {}, False),
-        ("smollm3", {}, False),
+        ("qwen2.5-coder:1.5b", {}, False),
     ],
 )
 def test_the_size_is_asked_of_the_server_with_no_model_call(name, pages, small):
@@ -40,22 +37,6 @@ def test_ollama_tells_of_tools_and_lm_studio_of_the_context():
         assert not profile_of(gateway_to(server)).tool_calling
     with MockServer("ok", lm_studio_pages("mock", "9B")) as server:
         assert profile_of(gateway_to(server)).context_tokens == 4096
-
-
-@pytest.mark.parametrize(
-    "name",
-    ["qwen2.5-coder:1.5b", "SmolLM2-135M-Instruct", "llama-3.2-3B", "DeepSeek-R1-Distill-Qwen-1.5B", "gemma-3n-E2B-it"],
-)
-def test_a_published_name_states_a_size(name):
-    assert is_small(name)
-
-
-@pytest.mark.parametrize(
-    "name",
-    ["qwen3-30b-a3b", "mixtral-8x7b", "Qwen2.5-7B-Instruct-1M", "gpt-4o-1b", "llama-prod-2b", "chat-30m", "team_3b"],
-)
-def test_other_names_are_taken_as_capable(name):
-    assert not is_small(name)
 
 
 def test_the_setting_wins():

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import secrets
 import subprocess
@@ -72,6 +73,7 @@ class EmbeddedBackend:
         key = secrets.token_urlsafe(32)
         process = self._process = subprocess.Popen(
             [sys.executable, *_CHILD, str(_PACKAGE_PARENT)],
+            env={"HF_HUB_DISABLE_TELEMETRY": "1", **os.environ},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=None if self._progress_bar else subprocess.DEVNULL,

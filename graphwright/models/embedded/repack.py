@@ -1,8 +1,10 @@
-"""A Llama-architecture checkpoint in safetensors, rewritten as a quantised GGUF file without PyTorch."""
+"""A Llama or SmolLM3 checkpoint in safetensors, rewritten as a quantised GGUF file without PyTorch."""
 
 import json
+import math
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,50 +14,78 @@ from gguf import GGMLQuantizationType as Storage
 from numpy.typing import NDArray
 
 from graphwright.errors import ModelAccessError
+from graphwright.models.embedded.downloads import Repository
 
-# llama.cpp names a tokenizer's splitting rules; these are the ones that can be told from the steps alone.
-_SPLITTERS = {("Digits", "ByteLevel"): "smollm", ("ByteLevel",): "gpt-2"}
+_ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "smollm3": gguf.MODEL_ARCH.SMOLLM3}
+# llama.cpp names a tokenizer's splitting rules. These can be told from the architecture and the steps alone.
+_SPLITTERS = {
+    ("llama", "Digits", "ByteLevel"): "smollm",
+    ("llama", "ByteLevel"): "gpt-2",
+    ("smollm3", "Split", "ByteLevel"): "smaug-bpe",
+}
 _TINY_CHECKPOINT_BYTES = 10**9  # below this, four bits a weight cost too much quality and save little time
+_ROWS_AT_ONCE = 4096  # as floats, a whole table of embeddings would take gigabytes
+_SHARD_LIST, _TEMPLATE_FILE = "model.safetensors.index.json", "chat_template.jinja"
 
 
 class Checkpoint:
-    """Fetches only the files it needs, and the large one only once the small ones show that it can be used."""
+    """Fetches only the files it needs, and the large ones only once the small ones show that they can be used."""
 
-    def __init__(self, name: str, fetch: Callable[[str], Path]) -> None:
-        advice = "choose a GGUF file instead, as embedded:OWNER/REPOSITORY/FILE.gguf"
-        self._config = json.loads(fetch("config.json").read_bytes())
-        if self._config.get("model_type") != "llama" or self._config.get("rope_scaling"):
-            raise ModelAccessError(f"{name} does not have the plain Llama architecture; {advice}")
-        self._tokenizer = json.loads(fetch("tokenizer.json").read_bytes())
+    def __init__(self, repository: Repository) -> None:
+        def read(file: str) -> Any:
+            return json.loads(repository.fetch([file])[0].read_bytes())
+
+        name, advice = repository.name, "choose a GGUF file instead, as embedded:OWNER/REPOSITORY/FILE.gguf"
+        self._config = read("config.json")
+        self._architecture = self._config.get("model_type")
+        if self._architecture not in _ARCHITECTURES or self._config.get("rope_scaling"):
+            raise ModelAccessError(f"{name} has neither the plain Llama architecture nor SmolLM3's; {advice}")
+        self._tokenizer = read("tokenizer.json")
         splitter = self._tokenizer.get("pre_tokenizer") or {}
-        self._splitter = _SPLITTERS.get(tuple(step.get("type") for step in splitter.get("pretokenizers", [splitter])))
-        self._template = json.loads(fetch("tokenizer_config.json").read_bytes()).get("chat_template")
+        steps = [step.get("type") for step in splitter.get("pretokenizers", [splitter])]
+        self._splitter = _SPLITTERS.get((self._architecture, *steps))
+        self._template = read("tokenizer_config.json").get("chat_template")
+        if not self._template and repository.has(_TEMPLATE_FILE):
+            self._template = repository.fetch([_TEMPLATE_FILE])[0].read_text("utf-8")
         if not self._splitter or not self._template:
             raise ModelAccessError(f"{name} has no chat template, or a tokenizer that cannot be repacked; {advice}")
-        self._weights = fetch("model.safetensors")
+        is_whole = repository.on_disk("model.safetensors") or not repository.has(_SHARD_LIST)
+        shards = ["model.safetensors"] if is_whole else sorted(set(read(_SHARD_LIST)["weight_map"].values()))
+        self._shards = repository.fetch([Path(shard).name for shard in shards])
 
     def write_gguf(self, target: Path) -> None:
-        writer = gguf.GGUFWriter(target, "llama")
+        """One tensor at a time, so that a machine that can run the model can also repack it."""
+        writer = gguf.GGUFWriter(target, self._architecture)
         self._describe_network(writer)
         self._describe_tokenizer(writer)
-        names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, self._config["num_hidden_layers"])
-        usual = Storage.Q8_0 if self._weights.stat().st_size < _TINY_CHECKPOINT_BYTES else Storage.Q4_0
-        for source_name, values in _read_safetensors(self._weights):
-            name = names.get_name(source_name, try_suffixes=(".weight", ".bias"))
-            if name is None:
-                continue  # a buffer that llama.cpp computes itself
-            if ".attn_q." in name or ".attn_k." in name:
-                values = _pair_rotary_rows(values, self._head_size)
-            storage = usual if name.startswith("blk.") else Storage.Q8_0
-            if values.ndim == 1 or values.shape[-1] % 32:
-                storage = Storage.F32
-            writer.add_tensor(name, gguf.quantize(values, storage), raw_dtype=storage)
+        names = gguf.get_tensor_name_map(_ARCHITECTURES[self._architecture], self._config["num_hidden_layers"])
+        tensors = {
+            name: tensor
+            for shard in self._shards
+            for tensor in _list_tensors(shard)
+            if (name := names.get_name(tensor.name, try_suffixes=(".weight", ".bias")))  # llama.cpp computes the rest
+        }
+        for name, tensor in tensors.items():
+            storage = self._storage(name, tensor.shape)
+            shape = gguf.quant_shape_to_byte_shape(tensor.shape, storage)
+            writer.add_tensor_info(name, shape, np.dtype(np.uint8), math.prod(shape), storage)
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
-        writer.write_tensors_to_file()
+        writer.write_ti_data_to_file()
+        for name, tensor in tensors.items():
+            storage = self._storage(name, tensor.shape)
+            rows = np.concatenate([gguf.quantize(values, storage) for values in tensor.pieces()])
+            is_rotated = ".attn_q." in name or ".attn_k." in name
+            writer.write_tensor_data(_pair_rotary_rows(rows, self._head_size) if is_rotated else rows)
         writer.close()
         with target.open("rb+") as written:
             os.fsync(written.fileno())
+
+    def _storage(self, name: str, shape: tuple[int, ...]) -> Storage:
+        if len(shape) == 1 or shape[-1] % 32:
+            return Storage.F32
+        is_tiny = sum(shard.stat().st_size for shard in self._shards) < _TINY_CHECKPOINT_BYTES
+        return Storage.Q4_0 if name.startswith("blk.") and not is_tiny else Storage.Q8_0
 
     @property
     def _head_size(self) -> int:
@@ -98,20 +128,38 @@ class Checkpoint:
         writer.add_chat_template(self._template)
 
 
-def _read_safetensors(path: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
-    """One tensor at a time. The safetensors package cannot give bfloat16 to numpy."""
+@dataclass(frozen=True)
+class _Tensor:
+    """In a safetensors file. That package cannot give bfloat16 to numpy."""
+
+    name: str
+    shape: tuple[int, ...]
+    stored_as: Storage
+    path: Path
+    start: int
+    end: int
+
+    def pieces(self) -> Iterator[NDArray[np.float32]]:
+        raw = np.fromfile(self.path, np.uint8, self.end - self.start, offset=self.start)
+        if len(self.shape) == 1:
+            yield gguf.dequantize(raw, self.stored_as)
+            return
+        rows = raw.reshape(*self.shape[:-1], -1)
+        for first in range(0, len(rows), _ROWS_AT_ONCE):
+            yield gguf.dequantize(rows[first : first + _ROWS_AT_ONCE], self.stored_as)
+
+
+def _list_tensors(path: Path) -> Iterator[_Tensor]:
     with path.open("rb") as file:
         index = json.loads(file.read(int.from_bytes(file.read(8), "little")))
         data_start = file.tell()
-        for name, entry in index.items():
-            if name != "__metadata__":
-                start, end = entry["data_offsets"]
-                file.seek(data_start + start)
-                raw = np.frombuffer(file.read(end - start), dtype=np.uint8)
-                yield name, gguf.dequantize(raw.reshape(*entry["shape"][:-1], -1), Storage[entry["dtype"]])
+    for name, entry in index.items():
+        if name != "__metadata__":
+            start, end = (data_start + offset for offset in entry["data_offsets"])
+            yield _Tensor(name, tuple(entry["shape"]), Storage[entry["dtype"]], path, start, end)
 
 
-def _pair_rotary_rows(values: NDArray[np.float32], head_size: int) -> NDArray[np.float32]:
+def _pair_rotary_rows(values: NDArray[Any], head_size: int) -> NDArray[Any]:
     """Transformers rotates row i of a head with row i + half; llama.cpp rotates neighbours."""
     order = np.arange(len(values)).reshape(-1, 2, head_size // 2).transpose(0, 2, 1).ravel()
     return values[order]

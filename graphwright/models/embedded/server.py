@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from graphwright.errors import ModelAccessError
+from graphwright.models.embedded.memory import memory_bytes
 from graphwright.models.embedded.weights import Weights, find_weights
 
-CONTEXT_TOKENS = 8192
-PROMPT_CACHE_MIB = 1024  # holds the prompts that are not in the slot; llama.cpp's default lets it grow to 8 GB
+_MOST_PROMPT_CACHE_MIB = 1024  # holds the prompts that are not in the slot; llama.cpp's default lets it grow to 8 GB
 _ERRORS_ONLY = 1
 
 
@@ -68,7 +68,9 @@ def _serve(weights: Weights, key: str) -> Any:
     params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [key]
     params.ui = params.endpoint_slots = params.warmup = False
     params.verbosity = _ERRORS_ONLY
-    params.n_ctx, params.n_parallel, params.cache_ram_mib = CONTEXT_TOKENS, 1, PROMPT_CACHE_MIB
+    params.chat_template = weights.model.template
+    params.n_ctx, params.n_parallel = weights.model.context_tokens, 1
+    params.cache_ram_mib = min(_MOST_PROMPT_CACHE_MIB, memory_bytes() // 16 // 2**20)
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
     params.flash_attn_type = xllamacpp.llama_flash_attn_type(0)  # off: it is slower on a CPU
     # When the last 8 tokens have occurred before, guess that the same 16 follow: a repair mostly copies its input.

@@ -1,93 +1,72 @@
 """Finding the embedded model's weights: on disk if they are there, else on the Hugging Face hub."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import huggingface_hub as hub
 from filelock import FileLock
 
 from graphwright.errors import ModelAccessError
+from graphwright.models.embedded import catalog
+from graphwright.models.embedded.catalog import Model
+from graphwright.models.embedded.downloads import Notify, Repository, Unavailable
 from graphwright.settings import cache_folder
 
-DEFAULT = "Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF/qwen2.5-coder-1.5b-instruct-q4_k_m.gguf"
-FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _REPACK_VERSION = 1
-_SIZES = {DEFAULT: " (1.1 GB)", FALLBACK: " (3.4 GB)"}
-
-Notify = Callable[[str], None]
 
 
 @dataclass(frozen=True)
 class Weights:
     name: str
     path: Path
-
-
-class _Unavailable(ModelAccessError):
-    """The hub does not give a file."""
+    model: Model = Model(())  # noqa: RUF009 (it is frozen)
 
 
 def find_weights(choice: str | None, notify: Notify) -> Weights:
     """`choice` is "owner/repository" (safetensors, which are repacked), or "owner/repository/file.gguf"."""
-    sources = [DEFAULT, FALLBACK] if choice is None else [choice]
-    for source in sources:
-        if _is_on_disk(source):
-            return _fetch(source, notify)
-    for source in sources[:-1]:
-        try:
-            return _fetch(source, notify)
-        except _Unavailable as error:
-            notify(f"{error}; trying {sources[-1]}")
-    return _fetch(sources[-1], notify)
+    models = [catalog.named(choice)] if choice else catalog.defaults()
+    if not choice and catalog.SMOLLM3 not in models:
+        notify(f"With less than {catalog.SMOLLM3.needs_bytes // 10**9} GB of memory, a smaller and weaker model runs")
+    refusal = None
+    for model in models:
+        sources = [_Source(name, notify) for name in model.sources]
+        for source in sorted(sources, key=lambda source: not source.on_disk()):
+            if refusal:
+                notify(f"{refusal}; trying {source.repository.name}")
+            try:
+                return Weights(source.model_name, source.on_disk() or source.fetch(), model)
+            except Unavailable as error:
+                if source.repository.has_begun:  # the next try resumes it, which beats starting on another
+                    raise
+                refusal = error
+    raise ModelAccessError(str(refusal))
 
 
-def _split(source: str) -> tuple[str, str]:
-    owner, name, *file = source.split("/")
-    return f"{owner}/{name}", "/".join(file)
+class _Source:
+    def __init__(self, source: str, notify: Notify) -> None:
+        owner, name, *file = source.split("/")
+        self.repository, self._file, self._notify = Repository(f"{owner}/{name}", notify), "/".join(file), notify
+        self.model_name = Path(self._file).stem or name
+        self._repacked = cache_folder() / "models" / f"{owner}--{name}.v{_REPACK_VERSION}.gguf"
 
+    def on_disk(self) -> Path | None:
+        if self._file:
+            return self.repository.on_disk(self._file)
+        return self._repacked if self._repacked.exists() else None
 
-def _repacked_path(repository: str) -> Path:
-    return cache_folder() / "models" / f"{repository.replace('/', '--')}.v{_REPACK_VERSION}.gguf"
+    def fetch(self) -> Path:
+        self._repacked.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._repacked.with_suffix(".lock")):
+            if done := self.on_disk():  # by another process, meanwhile
+                return done
+            return self.repository.fetch([self._file])[0] if self._file else self._repack()
 
-
-def _cached(repository: str, file: str) -> Path | None:
-    found = hub.try_to_load_from_cache(repository, file)
-    return Path(found) if isinstance(found, str) else None
-
-
-def _is_on_disk(source: str) -> bool:
-    repository, file = _split(source)
-    if file:
-        return bool(_cached(repository, file))
-    return _repacked_path(repository).exists() or bool(_cached(repository, "model.safetensors"))
-
-
-def _download(repository: str, file: str) -> Path:
-    try:
-        return _cached(repository, file) or Path(hub.hf_hub_download(repository, file))
-    except Exception as error:  # the hub's client raises its own errors, its HTTP library's and the system's
-        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-        reason = f"HTTP {response.status_code}" if response is not None else str(error.__cause__ or error)
-        raise _Unavailable(f"cannot download {file} of {repository} ({reason})") from error
-
-
-def _fetch(source: str, notify: Notify) -> Weights:
-    repository, file = _split(source)
-    if not _is_on_disk(source):
-        notify(f"Downloading {repository}{_SIZES.get(source, '')}; this happens once")
-    if file:
-        return Weights(Path(file).stem, _download(repository, file))
-    target = _repacked_path(repository)
-    if not target.exists():
+    def _repack(self) -> Path:
         from graphwright.models.embedded.repack import Checkpoint  # numpy and gguf are slow to import
 
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(target.with_suffix(".lock")):
-            if not target.exists():  # another process may have made it meanwhile
-                checkpoint = Checkpoint(repository, lambda name: _download(repository, name))
-                notify(f"Repacking {repository} for llama.cpp; this happens once")
-                partial = target.with_suffix(".part")
-                checkpoint.write_gguf(partial)
-                partial.replace(target)
-    return Weights(repository.partition("/")[2], target)
+        checkpoint = Checkpoint(self.repository)
+        self._notify(f"Repacking {self.repository.name} for llama.cpp; this happens once")
+        partial = self._repacked.with_suffix(".part")
+        checkpoint.write_gguf(partial)
+        partial.replace(self._repacked)
+        self.repository.discard()
+        return self._repacked
