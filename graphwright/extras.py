@@ -7,6 +7,7 @@ from graphwright.errors import UsageError
 _MODULES = {
     "embedded": ("gguf", "huggingface_hub", "numpy", "xllamacpp"),
     "mcp": ("langchain_mcp_adapters", "mcp"),
+    "templates": ("cookiecutter", "copier"),
     "web": ("ddgs", "trafilatura"),
 }
 

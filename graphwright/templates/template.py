@@ -1,0 +1,144 @@
+"""An open template, and the sandboxed runs that render it."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from graphwright import limits
+from graphwright.concurrency import held, in_thread, run_sync
+from graphwright.errors import MachineError, SandboxError, UsageError
+from graphwright.extras import require_extra
+from graphwright.files import Folder
+from graphwright.files.disk_errors import as_disk_error
+from graphwright.files.scratch import Scratch
+from graphwright.sandbox import Environment, Sandbox, why_no_sandbox
+from graphwright.sandbox.interpreters import python_paths
+from graphwright.sandbox.programs import toolchains
+from graphwright.templates.rendered import Rendered, collect
+from graphwright.templates.source import Snapshot, take_snapshot
+
+_HERE = Path(__file__).parent
+_START = "import sys; sys.path.append(sys.argv[1]); from inside.main import main; main()"
+_VARIABLES = {
+    # Hooks often commit. The repository that they make is left out.
+    **{f"GIT_{role}_{field}": "graphwright" for role in ("AUTHOR", "COMMITTER") for field in ("NAME", "EMAIL")},
+    # There is no network to wait for.
+    **dict.fromkeys(("PIP_RETRIES", "UV_HTTP_RETRIES", "npm_config_fetch_retries", "CARGO_NET_RETRY"), "0"),
+}
+
+
+@dataclass(frozen=True)
+class Order:
+    """One project to render."""
+
+    data: Mapping[str, object]
+    name: str = "project"  # of its folder
+
+
+class Template:
+    """A private copy of one version of a template. Any thread may use it. Use `open_template`."""
+
+    def __init__(self, snapshot: Snapshot, scratch: Scratch, sandbox: Sandbox) -> None:
+        self.source = snapshot.address
+        self.kind = snapshot.kind
+        self.version = snapshot.version
+        self.digest = snapshot.digest  # changes when the template does
+        self.notes = snapshot.notes  # about the version that was taken
+        self._snapshot = snapshot
+        self._scratch = scratch
+        self._sandbox = sandbox
+        programs, variables = toolchains()
+        python = Path(sys.executable)
+        packages = [Path(entry) for entry in sys.path if Path(entry).name in ("site-packages", "dist-packages")]
+        readable = (*python_paths(python), *packages, *programs, _HERE, snapshot.root)
+        self._environment = Environment(python, readable, tuple({**variables, **_VARIABLES}.items()))
+
+    def render(self, data: Mapping[str, object], name: str = "project") -> Rendered:
+        """As `arender`, for sync code."""
+        return run_sync(self.arender(data, name))
+
+    async def arender(self, data: Mapping[str, object], name: str = "project") -> Rendered:
+        """The project for these answers, whose names may be in any letter case. A blank one takes the default."""
+        [result] = await self.arender_each([Order(data, name)])
+        if isinstance(result, UsageError):
+            raise result
+        result.notes[:0] = self.notes
+        return result
+
+    async def arender_each(self, orders: Sequence[Order]) -> list[Rendered | UsageError]:
+        """Several projects in one run, which loads the library once."""
+        requests = [{"data": dict(order.data), "name": Path(order.name).name or "project"} for order in orders]
+        async with held(lambda: closing(Scratch())) as scratch:
+            replies = await self._run(requests, scratch.path)
+            return [await in_thread(_result, reply, scratch.path) for reply in replies]
+
+    async def questions(self) -> list[str]:
+        async with held(lambda: closing(Scratch())) as scratch:
+            [reply] = await self._run([{}], scratch.path)
+        if "error" in reply:
+            raise UsageError(reply["error"])
+        return [str(name) for name in reply["questions"]]
+
+    def close(self) -> None:
+        self._scratch.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def _run(self, requests: Sequence[Mapping[str, object]], folder: Path) -> list[dict[str, Any]]:
+        snapshot = self._snapshot
+        job = {
+            "kind": snapshot.kind,
+            "source": {"root": str(snapshot.root), "address": snapshot.address, "is_git": snapshot.is_git},
+            "seconds": limits.TEST_RUN_SECONDS,
+            "requests": requests,
+        }
+        outcome = await self._sandbox.run(
+            [sys.executable, "-P", "-c", _START, str(_HERE)],
+            cwd=folder,
+            environment=self._environment,
+            stdin=json.dumps(job, default=str),
+            seconds=limits.TEST_RUN_SECONDS * (len(requests) + 1),
+        )
+        if outcome.stopped:
+            raise UsageError(f"the template {self.source} was {outcome.stopped}")
+        if outcome.exit_code:
+            cause = outcome.stderr.strip().rpartition("\n")[2] or f"exit code {outcome.exit_code}"
+            raise SandboxError(f"{snapshot.kind} did not run in the sandbox: {cause}")
+        replies: list[dict[str, Any]] = json.loads(await in_thread(Folder(folder).read, "replies.json", 10**8))
+        return replies
+
+
+def _result(reply: Mapping[str, Any], folder: Path) -> Rendered | UsageError:
+    if "fault" in reply:
+        raise MachineError(f"cannot render the template: {reply['fault']}")
+    if "error" in reply:
+        return UsageError(reply["error"])
+    root = Path(reply["root"]).resolve()
+    if not root.is_relative_to(folder) or not root.is_dir():
+        return UsageError("the template left no project in its folder")
+    try:
+        return collect(root, reply["lock_patterns"], reply["keep_patterns"], reply["notes"])
+    except UsageError as error:
+        return error
+
+
+def open_template(source: str | Path, sandbox: Sandbox | None) -> Template:
+    """Fetch a git URL, or copy a folder. `SOURCE#REF` names a branch, tag or commit."""
+    require_extra("templates", "A template")
+    if sandbox is None:
+        raise MachineError(f"a template is code, and {why_no_sandbox()}")
+    scratch = Scratch()
+    try:
+        with as_disk_error("copy the template to the temporary folder (TMPDIR)"):
+            return Template(take_snapshot(source, scratch.path), scratch, sandbox)
+    except BaseException:
+        scratch.close()
+        raise

@@ -1,0 +1,188 @@
+import asyncio
+import json
+
+import copier
+import pytest
+from cookiecutter.main import cookiecutter
+
+from graphwright.errors import MachineError, UsageError
+from graphwright.sandbox import choose_sandbox
+from graphwright.templates import Order, Rendered, open_template
+from tests.templates.support import HOSTILE, PNG, commit, cookiecutter_template, copier_template, git, tree, write
+
+pytestmark = pytest.mark.skipif(choose_sandbox() is None, reason="needs a sandbox")
+
+
+def render_each(source, *answers, sandbox="auto"):
+    with open_template(source, choose_sandbox(sandbox)) as template:
+        return asyncio.run(template.arender_each([Order(data) for data in answers]))
+
+
+def with_modes(rendered):
+    return {path: (content, rendered.modes[path]) for path, content in rendered.files.items()}
+
+
+@pytest.mark.parametrize("in_git", [False, True])
+def test_copier_gives_the_bytes_of_its_own_tool(tmp_path, in_git):
+    settings = {
+        "title": {"type": "str"},
+        "slug": "{{ title | lower }}",
+        "port": 80,
+        "_locked": ["ci/", "{{ slug }}.sh"],
+        "_tasks": ['echo "{{ title }}" {{ _folder_name }} > task.txt', ["mkdir", "empty"]],
+    }
+    files = {"{{ slug }}.sh.jinja": "echo {{ port + 1 }}\r\n", "logo.png": PNG, "ci/job.yml": "a: 1\n"}
+    source = copier_template(tmp_path / "t", settings, files)
+    if in_git:
+        commit(source, "v1.0")
+    own = tmp_path / "project"
+    copier.run_copy(str(source), own, {"title": "O'Cart", "port": "81"}, defaults=True, unsafe=True, quiet=True)
+
+    [rendered] = render_each(source, {"TITLE": "O'Cart", "Port": "81", "slug": " "})
+
+    assert with_modes(rendered) == tree(own)
+    assert rendered.locked == [".copier-answers.yml", "ci/job.yml", "o'cart.sh"]
+    assert rendered.is_locked("ci/new.yml")
+    assert rendered.folders == ["empty"]
+    assert Rendered.from_json(json.loads(json.dumps(rendered.to_json()))) == rendered
+
+
+def test_cookiecutter_gives_the_bytes_of_its_own_tool(tmp_path):
+    settings = {"full_name": "x", "python": ["3.11", "3.12"], "docs": True, "_locked": ["*.sh"]}
+    files = {"run.sh": "{{ cookiecutter.python }} {{ cookiecutter.docs }} {{ cookiecutter._template }}\n", "a.png": PNG}
+    hook = 'import json\njson.dump({"by": "{{ cookiecutter.full_name }}"}, open("by.json", "w"))\n'
+    source = cookiecutter_template(tmp_path / "t", settings, files, {"post_gen_project.py": hook})
+    (tmp_path / "config").write_text(f"replay_dir: {tmp_path}/replay")
+    answers = {"full_name": "O'Neil <o@n>", "python": "3.12", "docs": "no"}
+    own = cookiecutter(
+        str(source), no_input=True, extra_context=answers, output_dir=tmp_path, config_file=tmp_path / "config"
+    )
+
+    [rendered] = render_each(source, {"Full Name": "O'Neil <o@n>", "python": 3.12, "docs": "no"})
+
+    assert with_modes(rendered) == tree(tmp_path / own)
+    assert rendered.locked == ["run.sh"]
+
+
+def test_copier_keeps_an_answer_as_text(tmp_path):
+    tasks = [
+        "printf %s \"{{ text }}\" > double; printf %s '{{ derived }}' > single; printf %s {{ text | quote }} > quoted",
+        'TEXT={{ text }}; printf %s "$TEXT" > assigned; echo {{ text }}',
+        ["sh", "-c", 'printf %s "{{ _copier_answers.text }}" > nested'],
+        ["sh", "-c", 'printf %s "$0" > argument', "{{ text }}"],
+    ]
+    settings = {"text": {"type": "str"}, "derived": "{{ text }}", "_tasks": tasks}
+    source = copier_template(tmp_path, settings, {"file.jinja": "{{ derived }}"})
+
+    for text, rendered in zip(HOSTILE, render_each(source, *({"text": text} for text in HOSTILE)), strict=True):
+        del rendered.files[".copier-answers.yml"]
+        names = ["file", "double", "single", "quoted", "assigned", "nested", "argument"]
+        assert rendered.files == dict.fromkeys(names, text.encode())
+
+
+@pytest.mark.parametrize(
+    ("name", "hook"),
+    [
+        ("post_gen_project.sh", '#!/bin/sh\nprintf %s "{{ cookiecutter.derived }}" > hook\n'),
+        ("post_gen_project.py", 'open("hook", "w").write("{{ cookiecutter.text }}")'),
+        ("post_gen_project.py", "import os\nos.system('printf %s \"{{ cookiecutter.text }}\" > hook')"),
+    ],
+)
+def test_cookiecutter_keeps_an_answer_as_text(tmp_path, name, hook):
+    settings = {"text": "", "derived": "{{ cookiecutter.text }}"}
+    source = cookiecutter_template(tmp_path, settings, {"file": "{{ cookiecutter.derived }}"}, {name: hook})
+
+    *results, in_a_name = render_each(source, *({"text": text} for text in HOSTILE), {"slug": "{{ 7*7 }}"})
+
+    assert [each.files for each in results] == [dict.fromkeys(["file", "hook"], text.encode()) for text in HOSTILE]
+    assert '"slug"' in str(in_a_name)
+
+
+def test_a_bad_answer_to_copier_names_its_question(tmp_path):
+    settings = {
+        "owner": {"type": "str", "validator": "{% if owner == 'root' %}not root{% endif %}"},
+        "port": 80,
+        "ci": True,
+        "licence": {"choices": ["MIT", "BSD"], "default": "MIT"},
+    }
+    source = copier_template(tmp_path, settings, {})
+    bad = [
+        {"owner": ""},
+        {"owner": "root"},
+        {"port": "x"},
+        {"port": 1.5},
+        {"ci": "maybe"},
+        {"licence": "GPL"},
+        {"prot": 1},
+    ]
+
+    errors = render_each(source, *({"owner": "me"} | answers for answers in bad))
+
+    for answers, error in zip(bad, errors, strict=True):
+        assert isinstance(error, UsageError)
+        assert f'"{next(iter(answers))}"' in str(error)
+
+
+def test_a_bad_answer_to_cookiecutter_names_its_question(tmp_path):
+    hook = 'import sys\nif "{{ cookiecutter.owner }}" == "root":\n    sys.exit("not root")\n'
+    settings = {"owner": None, "ci": True, "licence": ["MIT", "BSD"], "labels": {"a": "b"}}
+    source = cookiecutter_template(tmp_path, settings, {"file": ""}, {"pre_gen_project.py": hook})
+    bad = [{"owner": ""}, {"owner": "root"}, {"ci": "maybe"}, {"licence": "GPL"}, {"labels": "a"}, {"onwer": 1}]
+
+    errors = render_each(source, *({"owner": "me"} | answers for answers in bad))
+
+    for answers, error in zip(bad, errors, strict=True):
+        assert isinstance(error, UsageError)
+        assert f'"{next(iter(answers))}"' in str(error)
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "nono"])
+def test_a_template_reaches_nothing_outside_and_what_is_left_out_is_named(tmp_path, sandbox):
+    secret = write(tmp_path, {"secret": "hidden"}) / "secret"
+    tasks = [
+        f"cat {secret} > read; echo x > {secret}; ln -s {secret} link; ln -s file alias; git init -q .",
+        "echo 'fatal: Could not resolve host: localhost' >&2; exit 128",
+        "touch later",
+    ]
+    source = copier_template(tmp_path / "t", {"_tasks": tasks}, {".env": "KEY=1", "file": "text"})
+
+    [rendered] = render_each(source, {}, sandbox=sandbox)
+
+    assert secret.read_text() == "hidden"
+    del rendered.files[".copier-answers.yml"]
+    assert rendered.files == {"read": b"", "file": b"text", "alias": b"text", "later": b""}
+    notes = "\n".join(rendered.notes)
+    assert "protected: .env, .git" in notes
+    assert "exit 128` needs the network" in notes
+    assert "files: link" in notes
+
+
+def test_a_repository_gives_its_latest_tag_or_the_ref_that_is_named(tmp_path):
+    source = copier_template(tmp_path / "t", {}, {})
+    for version in ("v1.9", "v1.10", "v2.0rc1"):
+        commit(write(source, {"version": version}), version)
+    write(source, {"version": "edited"})
+    git(tmp_path, "clone", "--quiet", "--bare", "t", "bare")
+
+    def opened(name):
+        with open_template(name, choose_sandbox()) as template:
+            return template.version, template.source, len(template.notes)
+
+    assert opened(source) == ("v1.10", str(source), 1)
+    assert opened(f"file://{tmp_path}/bare#v1.9") == ("v1.9", f"git+file://{tmp_path}/bare", 0)
+    assert opened(f"{source}#HEAD")[0].startswith("v2.0rc1-1-g")
+    assert git(source, "status", "--short") == "M version"
+    with pytest.raises(UsageError, match="no branch, tag or commit 'v3'"):
+        opened(f"{source}#v3")
+
+
+def test_what_is_no_template_is_refused(tmp_path):
+    for source, cause in [
+        (tmp_path, "not a template"),
+        (tmp_path / "absent", "neither a folder nor a git URL"),
+        (f"file://{tmp_path}/absent.git", "cannot get the template"),
+    ]:
+        with pytest.raises(UsageError, match=cause):
+            open_template(source, choose_sandbox())
+    with pytest.raises(MachineError, match="a template is code"):
+        open_template(tmp_path, None)
