@@ -102,6 +102,7 @@ class ToolState(TypedDict, total=False):
     status: Status
     checks: list[Check]
     usage: Usage
+    cost: float | None  # None where no prices were given
     seconds: float
     run_id: str
     folder: str
@@ -144,6 +145,7 @@ class RunState(ToolState, total=False):
     replaces: dict[str, str]
     journal: str
     started: float
+    planner_usage: Usage  # the part of `usage` that a separate planner took
     existing: list[str]  # the user's files in the target
     plan: list[PlannedFile]  # empty where the model gave its files in one reply
     declared: Declarations

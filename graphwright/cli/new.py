@@ -7,9 +7,9 @@ import select
 import shlex
 import sys
 import unicodedata
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -20,8 +20,12 @@ from graphwright.cli.options import (
     CheckOption,
     DebugOption,
     JsonOption,
+    MaxCostOption,
     ModelOption,
     NoVerifyOption,
+    PlannerOption,
+    PlannerPricesOption,
+    PricesOption,
     SandboxOption,
     SkillOption,
     SkillsOption,
@@ -52,11 +56,18 @@ def new(
     check: CheckOption = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace existing files without asking.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Write nothing; keep the draft for `apply`.")] = False,
+    no_workspace: Annotated[
+        bool, typer.Option("--no-workspace", help="Leave nothing on disk; print the files and the verdict as JSON.")
+    ] = False,
     no_verify: NoVerifyOption = False,
     allow_package: AllowPackageOption = None,
     skill: SkillOption = None,
     skills: SkillsOption = None,
     model: ModelOption = None,
+    planner: PlannerOption = None,
+    prices: PricesOption = None,
+    planner_prices: PlannerPricesOption = None,
+    max_cost: MaxCostOption = None,
     sandbox: SandboxOption = "auto",
     as_json: JsonOption = False,
     debug: DebugOption = False,
@@ -65,6 +76,8 @@ def new(
     text = _read_requirement(requirement, context.obj.example)
     if no_verify and (tests or check):
         raise UsageError("--no-verify runs nothing, so it cannot go with --tests or --check")
+    if no_workspace and (workspace or dry_run):
+        raise UsageError("--no-workspace keeps nothing, so it cannot go with -w or --dry-run")
 
     with importing():
         from graphwright.cli.outcome import show_outcome
@@ -76,19 +89,36 @@ def new(
         from graphwright.new.user_tests import load_tests
         from graphwright.state import EXIT_CODES
 
-    root = workspace or home(context) / "workspace"
+    root = None if no_workspace else workspace or home(context) / "workspace"
     job: Job = {"requirement": checked_requirement(text)}
     job["tests"] = load_tests(tests, target=workspace)
     guidance = read_skill(skill, skills, workspace)
     asks = terminal.is_interactive() and not overwrite and workspace is not None
-    Workspace(root).prepare()  # before a download, not after
-    folder = nullcontext(None) if workspace else Workspace(root).fresh_project(project_name(text))
-    with folder as project, chosen_model(context, model) as gateway:
-        job["project"] = project
-        options: dict[str, Any] = {"check": check, "sandbox": sandbox, "dry_run": dry_run, "guidance": guidance}
-        options |= {"allow_packages": allow_package or (), "vouch": ask_to_trust if terminal.is_interactive() else None}
-        graph = build_graph(gateway, root, overwrite, not no_verify, approve=asks, **options)
+    with ExitStack() as held:
+        if root:
+            Workspace(root).prepare()  # before a download, not after
+        if root and not workspace:
+            job["project"] = held.enter_context(Workspace(root).fresh_project(project_name(text)))
+        gateway = held.enter_context(chosen_model(context, model))
+        graph = build_graph(
+            gateway,
+            root,
+            overwrite,
+            not no_verify,
+            approve=asks,
+            check=check,
+            sandbox=sandbox,
+            dry_run=dry_run,
+            guidance=guidance,
+            allow_packages=allow_package or (),
+            vouch=ask_to_trust if terminal.is_interactive() else None,
+            planner=held.enter_context(chosen_model(context, planner)) if planner else None,
+            prices=prices,
+            planner_prices=planner_prices,
+            max_cost=max_cost,
+        )
         result = run_with_progress(graph, gateway, job, asks)
+    as_json = as_json or no_workspace
     if as_json:
         typer.echo(json.dumps(result))
     else:

@@ -30,6 +30,18 @@ AllowPackageOption = Annotated[
     list[str] | None,
     typer.Option("--allow-package", metavar="NAME", help="A package to trust though it is not well known. Repeatable."),
 ]
+PricesOption = Annotated[
+    tuple[float, float] | None,
+    typer.Option("--prices", metavar="IN OUT", help="Show costs, given the prices of a million tokens."),
+]
+MaxCostOption = Annotated[
+    float | None, typer.Option("--max-cost", metavar="AMOUNT", help="Call the model no more once this is spent.")
+]
+PlannerOption = Annotated[str | None, typer.Option("--planner", metavar="NAME", help="Another model, for the plan.")]
+PlannerPricesOption = Annotated[
+    tuple[float, float] | None,
+    typer.Option("--planner-prices", metavar="IN OUT", help="The planner's prices, if they differ."),
+]
 DebugOption = Annotated[bool, typer.Option("--debug", help="Show tracebacks.")]
 
 

@@ -11,6 +11,7 @@ from rich.tree import Tree
 
 from graphwright.cli.checks_view import show_checks, show_verdict
 from graphwright.cli.terminal import printable, show
+from graphwright.models.budget import money
 from graphwright.state import ToolState, usage_line
 
 _NEVER_WRAPS = 10_000
@@ -29,7 +30,8 @@ def show_outcome(result: ToolState, workspace_option: str) -> None:
     show(whereabouts.replace(str(folder), shown_folder).replace(result["run_id"], run))
     if "graphwright apply" in whereabouts:
         show(f"To read it first: graphwright log {run}")
-    show(f"{usage_line(result['usage'])}, {result['seconds']:.1f} s")
+    cost = "" if (amount := result.get("cost")) is None else f", cost {money(amount)}"
+    show(f"{usage_line(result['usage'])}{cost}, {result['seconds']:.1f} s")
     if result["run_command"] and result["written_files"]:
         steps = [f"cd {shlex.quote(shown_folder)}", *result["set_up"], result["run_command"]]
         # Without braces, a step's own `||` or `;` would run after an earlier step had failed.

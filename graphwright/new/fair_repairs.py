@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from graphwright.checks.results import HOST
 from graphwright.checks.tree import Files, Tree
 from graphwright.judge.guard import altered_tests, tampering
 from graphwright.new.derived import examples_in
@@ -91,7 +92,8 @@ def _keeps_the_tests(failure: Failure, spec: Spec, tree: Tree, path: str, new: s
         return False
     if not altered_tests(Tree.of({path: old}), Tree.of({path: new})):
         return True
-    if is_support(path, old) or path in failing_tests(failure.checks):  # then the file did not even load
+    is_unloadable = path in failing_tests(failure.checks)
+    if is_support(path, old) or is_unloadable or path in failure.named_by(HOST):
         is_as_strict = len(_ASSERTS.findall(new)) >= len(_ASSERTS.findall(old))
         return path.endswith(_CODE) and is_as_strict and (is_support(path, old) or _assertions(old) <= _assertions(new))
     return _only_follows_fixtures(old, new, "\n".join(tree[each] for each in support_files(failure.files)))

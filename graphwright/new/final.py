@@ -15,7 +15,7 @@ async def final(services: Services, state: RunState) -> RunState:
     evidence = _evidence(state)
     await in_thread(services.run(state).finish, state["status"], evidence)
     await in_thread(forget_replies, services.workspace, state)
-    answer = f"{state['status']}: {evidence}\n{_whereabouts(state)}"
+    answer = f"{state['status']}: {evidence}\n{_whereabouts(services, state)}"
     if url := next((check["screenshot"] for check in state["checks"] if "screenshot" in check), None):
         kept = await in_thread(services.run(state).keep_screenshot, base64.b64decode(url.partition(",")[2]))
         answer += f" A screenshot is in {kept}" if kept else ""
@@ -33,7 +33,9 @@ def _evidence(state: RunState) -> str:
     return f"{evidence}; stopped as {state['stop_reason']}" if verdict.to_repair(checks) else evidence
 
 
-def _whereabouts(state: RunState) -> str:
+def _whereabouts(services: Services, state: RunState) -> str:
+    if not services.has_workspace:
+        return "Nothing was written, as there is no workspace."
     if written := state["written_files"]:
         return f"Wrote {counted(len(written), 'file')} to {state['folder']}."
     if state["kept"]:

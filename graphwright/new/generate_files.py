@@ -11,9 +11,9 @@ from graphwright.files import Draft, decode_text, safe_path
 from graphwright.models import SharedBudgetError
 from graphwright.new.derived import complete
 from graphwright.new.generation import as_artifacts, as_files, as_planned, checked_requirement
+from graphwright.new.plans import Plan
 from graphwright.new.resuming import journal_folder, thread_id
 from graphwright.new.services import Services
-from graphwright.new.staging import keep_draft
 from graphwright.new.user_tests import load_tests
 from graphwright.new.writer import Writer
 from graphwright.phrases import name_some
@@ -28,18 +28,15 @@ async def generate_files(services: Services, job: RunState) -> RunState:
     state = await in_thread(_begin, services, job)
     async with services.keeping_work(state), services.draft(state) as draft:
         await in_thread(_survey, state, draft)
-        writer = await services.writer(state)
         try:
-            async with aclosing(writer):
-                await _generate(services, state, draft, writer)
+            await _plan_and_write(services, state, draft)
         except SharedBudgetError:
             raise
         except (UnusableReply, ModelError, ConflictError, RefusedError, LimitError) as error:
             reason = f"no usable reply: {error}" if isinstance(error, UnusableReply) else str(error)
             state.update(RunState(status="aborted", errors=[reason], stop_reason=reason))
-        state["usage"] = writer.session.usage
     if state["stop_reason"] and state["files_to_write"]:
-        state["kept"] = await in_thread(keep_draft, services.workspace, state, "incomplete: " + state["stop_reason"])
+        state["kept"] = await services.keep_draft(state, "incomplete: " + state["stop_reason"])
     return state
 
 
@@ -59,13 +56,15 @@ def _begin(services: Services, job: RunState) -> RunState:
         requirement=requirement,
         project=project,
         replaces=job.get("replaces") or {},
-        journal=journal_folder(services.workspace, job),
+        journal=journal_folder(services.workspace, job) if services.has_workspace else "",
         user_tests=user_tests,
         run_id=services.workspace.begin(services.command, requirement, project, services.group).id,
-        folder=str(target),
+        folder=str(target) if services.has_workspace else "",
         started=time.time(),
         status="unverified",
         usage=no_usage(),
+        planner_usage=no_usage(),
+        cost=0.0 if services.tariff else None,
         plan=[],
         declared={},
         derived=[],
@@ -97,8 +96,29 @@ def _survey(state: RunState, draft: Draft) -> None:
     state["existing"] = [path for path in draft.paths() if path not in ours]
 
 
-async def _generate(services: Services, state: RunState, draft: Draft, writer: Writer) -> None:
-    plan = await writer.plan()
+async def _plan_and_write(services: Services, state: RunState, draft: Draft) -> None:
+    plan = await _planners_plan(services, state)
+    writer = await services.writer(state)
+    try:
+        async with aclosing(writer):
+            await _generate(services, state, draft, writer, plan or await writer.plan())
+    finally:
+        state.update(services.spending(state, writer.session.usage))
+
+
+async def _planners_plan(services: Services, state: RunState) -> Plan | None:
+    if services.planner is None:
+        return None
+    await services.writer(state)  # a model that cannot be reached shows before the plan is paid for
+    planner = await services.planning_writer(services.planner, state)
+    try:
+        return await planner.plan()
+    finally:
+        state["planner_usage"] = planner.session.usage
+        state.update(services.spending(state, planner.session.usage))
+
+
+async def _generate(services: Services, state: RunState, draft: Draft, writer: Writer, plan: Plan) -> None:
     state["plan"] = plan.files
     state["declared"] = plan.declared
     writer.spec = as_planned(writer.spec, plan)
@@ -138,7 +158,7 @@ def _refuse_unwritable(
 ) -> None:
     """Before any body is paid for. Files that are in hand may equal those on disk, so only the write can tell."""
     for path in paths:
-        safe_path(services.workspace.target(state.get("project")), path)
+        safe_path(services.target(state), path)
     if hidden := [path for path in unwritten if draft.why_hidden(path) and path not in state["replaces"]]:
         raise ConflictError(
             f"{name_some(hidden)} exists, and is ignored by git or holds a secret, so it is never replaced", hidden

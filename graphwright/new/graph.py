@@ -1,6 +1,6 @@
 """The graph's wiring. Each node's work is in the module of its name."""
 
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,10 @@ from graphwright.errors import UsageError
 from graphwright.files import Workspace
 from graphwright.models import Gateway, open_gateway
 from graphwright.new import final, generate_files, referee, repair, verify, vouch, writing
+from graphwright.new.host_checks import HostCheck, listed_checks
+from graphwright.new.no_workspace import NoWorkspace
 from graphwright.new.services import Services
+from graphwright.new.tariff import GivenPrices, tariff_of
 from graphwright.nodes import default_input, node
 from graphwright.sandbox import choose_sandbox
 from graphwright.state import DraftJob, Job, NextStep, RunState, ToolState
@@ -36,7 +39,7 @@ _MOST_STEPS = 100  # far above what the repair budgets allow; inside a host's ch
 
 def build_graph(
     model: BaseChatModel | Gateway | str | None = None,
-    workspace: str | Path = "workspace",
+    workspace: str | Path | None = "workspace",
     overwrite: bool = False,
     verify: bool = True,
     approve: bool = False,
@@ -49,10 +52,16 @@ def build_graph(
     allow_packages: Sequence[str] = (),
     vouch: Callable[[list[str]], bool] | None = None,
     tests_from: str | Path | None = None,
+    planner: BaseChatModel | Gateway | str | None = None,
+    checks: HostCheck | Iterable[HostCheck] | None = None,
+    prices: GivenPrices | None = None,
+    planner_prices: GivenPrices | None = None,
+    max_cost: float | None = None,
 ) -> CompiledStateGraph[RunState, None, Job, ToolState]:
     """A graph that turns `{"requirement": ...}` into a tested project in `workspace`.
 
     model: a LangChain chat model, a name, or "embedded". By default, the one that the settings name.
+    workspace: with None, the result holds the files and the verdict, and nothing is left on disk.
     overwrite: let existing files be replaced.
     verify: check and repair the draft before it is written.
     approve: ask, by `interrupt`, before an existing file is replaced. It needs a checkpointer.
@@ -63,12 +72,21 @@ def build_graph(
     allow_packages: packages to trust though they are not well known.
     vouch: asked whether to trust other such packages, once the model has failed to do without them.
     tests_from: a folder in which the input's `tests` may name a file or folder by a string. A `Path` always may.
+    planner: another model, given as `model` is, that makes the plan.
+    checks: functions, sync or async, from the project's files to findings, which are then repaired.
+    prices: of a million tokens in and out, for the result's `cost`. `planner_prices`: the planner's, if they differ.
+    max_cost: a cap on one run's cost.
     """
-    if check and not verify:
-        raise UsageError("a check command cannot run with verification off")
+    host_checks, tariff = listed_checks(checks), tariff_of(prices, planner_prices, max_cost)
+    if (check or host_checks) and not verify:
+        raise UsageError(f"{'a check command' if check else 'checks'} cannot run with verification off")
+    if workspace is None and (dry_run or approve):
+        raise UsageError("with no workspace nothing is written or kept, so there is no dry run and nothing to approve")
+    if planner is None and planner_prices is not None:
+        raise UsageError("a planner's prices need a `planner` (--planner)")
     services = Services(
         open_gateway(model),
-        Workspace(workspace),
+        NoWorkspace() if workspace is None else Workspace(workspace),
         choose_sandbox(sandbox) if verify else None,
         overwrite=overwrite,
         verify=verify,
@@ -79,6 +97,9 @@ def build_graph(
         allow_packages=[allow_packages] if isinstance(allow_packages, str) else allow_packages,
         vouch=vouch,
         tests_from=None if tests_from is None else Path(tests_from),
+        planner=None if planner is None else open_gateway(planner),
+        host_checks=host_checks,
+        tariff=tariff,
     )
     graph = StateGraph(RunState, input_schema=Job, output_schema=ToolState)
     _add_drafting(graph, services, then="approve")

@@ -34,4 +34,5 @@ async def referee(services: Services, state: RunState) -> RunState:
         wrong = await ruling_on(writer, files, failing, any(check["passed"] for check in checks))
     rest = left_out(files, wrong, writer.spec.existing)
     ruling = [f"{test} is left out: {reason}" for test, reason in wrong.items()] if rest != files else []
-    return RunState(ruling=ruling, candidate=as_artifacts(rest) if ruling else [], usage=writer.session.usage)
+    update = RunState(ruling=ruling, candidate=as_artifacts(rest) if ruling else [])
+    return update | services.spending(state, writer.session.usage)

@@ -38,8 +38,7 @@ async def repair(services: Services, state: RunState) -> RunState:
             raise
         except ModelError as error:
             update["stop_reason"] = str(error)
-    update["usage"] = writer.session.usage
-    return update
+    return update | services.spending(state, writer.session.usage)
 
 
 async def _candidate(services: Services, state: RunState, writer: Writer, failure: Failure, changed: Files) -> RunState:

@@ -3,24 +3,27 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from graphwright import limits
 from graphwright.checks.tree import Tree
 from graphwright.concurrency import held, in_thread
 from graphwright.delivery import Delivery
 from graphwright.errors import GraphwrightError, MachineError, UsageError
 from graphwright.files import Draft, Folder, Run, Workspace
-from graphwright.models import Gateway
+from graphwright.models import Gateway, Session
 from graphwright.new.generation import as_files, writer_for
+from graphwright.new.host_checks import HostCheck
+from graphwright.new.no_workspace import NoWorkspace
+from graphwright.new.planning_writer import PlanningWriter
 from graphwright.new.spec import Spec
 from graphwright.new.staging import keep_draft
+from graphwright.new.tariff import Tariff, account
 from graphwright.new.writer import Writer
 from graphwright.nodes import emit
 from graphwright.sandbox import Sandbox
-from graphwright.state import RunState
+from graphwright.state import RunState, Usage
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,16 @@ class Services:
     tests_from: Path | None = None  # the folder in which a string may name the tests
     group: str = ""  # the batch that these runs belong to
     command: str = "new"  # what the history calls these runs
+    planner: Gateway | None = None  # plans in the place of `gateway`
+    host_checks: Sequence[HostCheck] = ()
+    tariff: Tariff | None = None
+
+    @property
+    def has_workspace(self) -> bool:
+        return not isinstance(self.workspace, NoWorkspace)
+
+    def target(self, state: RunState) -> Path:
+        return self.workspace.target(state.get("project"))
 
     def run(self, state: RunState) -> Run:
         return self.workspace.run(state["run_id"], state.get("project"))
@@ -48,7 +61,7 @@ class Services:
         return Delivery(self.workspace, self.overwrite, self.approve, self.dry_run)
 
     def spec(self, state: RunState) -> Spec:
-        folder = Folder(Path(state["folder"]), hard_links=True)
+        folder = Folder(self.target(state), hard_links=True)
 
         @cache  # so that what a model was shown is what its edit is checked against
         def load(path: str) -> bytes | None:
@@ -74,9 +87,21 @@ class Services:
     async def writer(self, state: RunState) -> Writer:
         if self.gateway is None:
             raise UsageError("no model was given")
-        journal = Path(state["journal"]) if state.get("journal") else None
-        session = self.gateway.session(state["usage"], limits.RUN_TOKENS, journal)
-        return writer_for(session, await self.gateway.profile(), self.spec(state), emit)
+        return writer_for(self._session(self.gateway, state), await self.gateway.profile(), self.spec(state), emit)
+
+    async def planning_writer(self, planner: Gateway, state: RunState) -> Writer:
+        profile = replace(await planner.profile(), streams=False)  # or it would begin the bodies too
+        return PlanningWriter(self._session(planner, state, for_planner=True), profile, self.spec(state), emit)
+
+    def spending(self, state: RunState, usage: Usage) -> RunState:
+        return RunState(usage=usage, cost=self.tariff.cost(usage, state["planner_usage"]) if self.tariff else None)
+
+    def _session(self, gateway: Gateway, state: RunState, *, for_planner: bool = False) -> Session:
+        left = account(self.tariff, state["usage"], state["planner_usage"], for_planner=for_planner)
+        return Session(gateway, left, Path(state["journal"]) if state.get("journal") else None)
+
+    async def keep_draft(self, state: RunState, reason: str) -> bool:
+        return self.has_workspace and await in_thread(keep_draft, self.workspace, state, reason)
 
     @asynccontextmanager
     async def keeping_work(self, state: RunState) -> AsyncIterator[None]:
@@ -87,7 +112,7 @@ class Services:
             reason = str(error) or "interrupted"
             is_kept = False
             with suppress(GraphwrightError):
-                is_kept = await in_thread(keep_draft, self.workspace, state, reason)
+                is_kept = await self.keep_draft(state, reason)
             await in_thread(self.run(state).finish, "aborted", reason)
             if is_kept and isinstance(error, MachineError | UsageError):
                 error.args = (f"{reason}. The draft is kept for `graphwright apply {state['run_id']}`",)

@@ -1,24 +1,26 @@
 """Judge the latest attempt, keep it if it is the best so far, and decide what comes next."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from graphwright import limits
 from graphwright.checks import results
 from graphwright.checks.tree import Files
 from graphwright.concurrency import in_thread
 from graphwright.errors import LimitError, RefusedError
-from graphwright.events import FileEvent
+from graphwright.events import CheckEvent, FileEvent
 from graphwright.files import Change, encode_text
 from graphwright.judge import verdict
 from graphwright.judge.judge import Judge
 from graphwright.judge.terms import Terms
 from graphwright.new.derived import Completed, complete, examples_in
 from graphwright.new.generation import as_artifacts, as_files, authored
+from graphwright.new.host_checks import HostCheckError, run_host_checks
 from graphwright.new.new_behaviour import new_behaviour_check
 from graphwright.new.services import Services
+from graphwright.new.spec import Spec
 from graphwright.new.staging import stage
 from graphwright.new.writer import Writer
 from graphwright.nodes import emit
@@ -86,7 +88,7 @@ async def _judge(services: Services, state: RunState, writer: Writer, files: Fil
     same = [path for path in project.files.keys() - {change.path for change in changes} if path not in spec.user_tests]
     changes += [Change(path, encode_text(path, project.files[path]), None) for path in same]
     needs_coverage = writer.is_doubted and not (spec.user_tests or spec.command)
-    target, extra = Path(state["folder"]), [untested.PACKAGE] if needs_coverage else []
+    target, extra = services.target(state), [untested.PACKAGE] if needs_coverage else []
     setup = Setup(services.sandbox, target, spec.trust, extra_packages=extra) if services.sandbox else None
     terms = Terms(
         requirement=spec.requirement,
@@ -105,7 +107,26 @@ async def _judge(services: Services, state: RunState, writer: Writer, files: Fil
     project = replace(project, files=project.files | locks, derived=[*project.derived, *locks])
     state["before"] = judge.before
     own = await in_thread(writer.own_checks, project.files)
-    return project, verdict.in_order([*checks, *own, *_planned_files(state, files)])
+    hosts = await _host_checks(services, state, spec, project.files, checks)
+    return project, verdict.in_order([*checks, *own, *hosts, *_planned_files(state, files)])
+
+
+async def _host_checks(
+    services: Services, state: RunState, spec: Spec, files: Files, others: Sequence[Check]
+) -> list[Check]:
+    if not services.host_checks:
+        return []
+    # A check that parses the files would raise, and end a run that a repair can still save.
+    if any(check["findings"] for check in others if check["name"] in (results.SYNTAX, results.DATA)):
+        return [results.skipped(results.HOST, "they wait until every file parses", "doubt")]
+    emit(CheckEvent(type="check", name=results.HOST, outcome="running", summary=""))
+    try:
+        check = await run_host_checks(services.host_checks, spec.with_files(files))
+    except HostCheckError as error:
+        error.files_to_write = state["files_to_write"] = as_artifacts(files)
+        raise
+    emit(CheckEvent(type="check", name=results.HOST, outcome=check["outcome"], summary=check["summary"]))
+    return [check]
 
 
 def _planned_files(state: RunState, files: Files) -> list[Check]:

@@ -39,7 +39,11 @@ class Failure:
     @property
     def unwritten(self) -> list[str]:
         """The planned files that the attempt lacks."""
-        return [each["path"] for check in self.checks if check["name"] == PLANNED for each in check["findings"]]
+        return self.named_by(PLANNED)
+
+    def named_by(self, name: str) -> list[str]:
+        """The files that the check of this name finds at fault."""
+        return [each["path"] for check in self.checks if check["name"] == name for each in check["findings"]]
 
     def suspects(self) -> list[str]:
         """The files that a repair may change, those that findings name first."""

@@ -16,7 +16,7 @@ async def approve(services: Services, state: RunState) -> RunState:
 
 
 async def write_files(services: Services, state: RunState) -> RunState:
-    if state["status"] == "aborted":
+    if state["status"] == "aborted" or not services.has_workspace:
         return RunState(written_files=[])
     async with services.keeping_work(state):
         offer = await in_thread(offer_of, services.workspace, state, logged=not services.dry_run)
