@@ -5,21 +5,45 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from dataclasses import dataclass
+from itertools import groupby, pairwise
 
 from graphwright.phrases import name_some, shortened
 
+_NAME = re.compile(r"[A-Za-z][A-Za-z_]{1,79}|[^\W\x00-\x7f]")
 _WORD = re.compile(r"[A-Z]{2,}+(?![a-z])|[A-Za-z][a-z]++|[^\W\x00-\x7f]")
-_OPENS_A_PART = re.compile(r"#{1,6} | {0,4}(?:@|(?:async |export |pub )?(?:def|class|func|function|fn|impl) )")
+_TITLE = r"(?:#{1,6}| {0,4}(?:async |export |pub )?(?:def|class|func|function|fn|impl)) "
+_OPENS_A_PART = re.compile(rf"{_TITLE}| {{0,4}}@")
+_NAMED = re.compile(rf"(?m)^(?!# ){_TITLE}(\w[\w .-]*)")
+_OPENING_COMMENT = re.compile(r'''(?s)(?:(?:#|//)[^\n]*\n|""".*?"""\n|/\*.*?\*/\n|\n)*+''')
 # They are rare in code, so they would make any prose seem relevant.
 _FILLERS = "a add all an and any are be by each for from is in it of on or should so that the this to when with"
-_LEAST_PART, _MOST_PART = 500, 2000  # characters
+_LEAST_PART, _USUAL_PART, _MOST_PART = 300, 700, 1200  # characters
 _GAP_CHARACTERS = 200
+
+
+@dataclass
+class _Part:
+    text: str = ""
+    owner: str = ""  # the class that it lies in
+    title: str = ""  # the heading or the definition that it lies under
+    is_notice: bool = False  # of copyright
 
 
 def words(text: str) -> Counter[str]:
     """The words of prose and of identifiers alike, with no plural ending."""
-    return Counter(word.lower().removesuffix("s") for word in _WORD.findall(text))
+    found: Counter[str] = Counter()
+    for name, count in Counter(_NAME.findall(text)).items():
+        for word in _words_of(name):
+            found[word] += count
+    return found
+
+
+@functools.lru_cache(maxsize=20_000)
+def _words_of(name: str) -> list[str]:
+    """Neighbours also count as one word, so that `Codehilite`, `CodeHilite` and `code_hilite` match."""
+    parts = [part.lower() for part in _WORD.findall(name)]
+    return [word.removesuffix("s") for word in [*parts, *map("".join, pairwise(parts))]]
 
 
 def scores(subject: str, documents: Sequence[Counter[str]]) -> list[float]:
@@ -42,38 +66,68 @@ def excerpt(text: str, subject: str, characters: int) -> str:
         return text
     parts, counts = _cut(text)
     weights = scores(subject, counts)
-    last = len(parts) - 1 if characters > 4 * _MOST_PART else 0  # new code often goes at the end
+    first, last = int(parts[0].is_notice), len(parts) - 1
+    ends = [first, last] if characters > 2 * _MOST_PART else [first]  # new code often goes at the end
     # Among equals, the first part of a section says the most.
-    order = sorted(range(len(parts)), key=lambda at: (at > 0, at != last, -weights[at], not parts[at].startswith("#")))
-    chosen = set()
-    for at in order:
-        if (size := len(parts[at]) + _GAP_CHARACTERS) <= characters:
+    nearest = sorted(range(first, len(parts)), key=lambda at: (-weights[at], not parts[at].text.startswith("#")))
+    chosen: set[int] = set()
+    room = characters - _GAP_CHARACTERS
+    for at in dict.fromkeys([*ends, *nearest]):
+        hidden_neighbours = sum(0 <= near <= last and near not in chosen for near in (at - 1, at + 1))
+        size = len(parts[at].text) + (hidden_neighbours - 1) * _GAP_CHARACTERS  # it splits, trims or closes a gap
+        if size <= room:
             chosen.add(at)
-            characters -= size
+            room -= size
     return "".join(_with_gaps(parts, chosen))
 
 
-def _with_gaps(parts: Sequence[str], chosen: set[int]) -> Iterator[str]:
+def _with_gaps(parts: Sequence[_Part], chosen: set[int]) -> Iterator[str]:
     line = 1
-    for is_shown, places in groupby(range(len(parts)), chosen.__contains__):
-        text = "".join(parts[at] for at in places)
+    for is_shown, group in groupby(range(len(parts)), chosen.__contains__):
+        places = list(group)
+        text = "".join(parts[at].text for at in places)
         lines = text.count("\n")
         if is_shown:
             yield text
         else:
-            names = name_some(re.findall(r"(?m)^(?:#{2,6}| {0,4}(?:def|class|func|function|fn)) (\w[\w .-]*)", text), 8)
-            yield (
-                shortened(f"[lines {line}-{line + max(0, lines - 1)} are not shown{names and ': '}{names}", 190) + "]\n"
-            )
+            mark = f"lines {line}-{line + max(0, lines - 1)} are not shown"
+            if names := _NAMED.findall(text):
+                mark = shortened(f"{mark}: {name_some(names, 6)}", 130)
+            following = parts[places[-1] + 1 : places[-1] + 2]
+            if following and following[0].owner:
+                mark += shortened(f"; next is part of class {following[0].owner}", 65)
+            yield f"[{mark}]\n"
         line += lines
 
 
 @functools.lru_cache(maxsize=4)  # each body of a project asks about the same requirement
-def _cut(text: str) -> tuple[list[str], list[Counter[str]]]:
-    parts = [""]
-    for line in re.findall(rf"[^\n]{{1,{_MOST_PART}}}\n?|\n", text):
-        size = len(parts[-1])
-        if size + len(line) > _MOST_PART or (size > _LEAST_PART and _OPENS_A_PART.match(line)):
-            parts.append("")
-        parts[-1] += line
-    return parts, [words(part) for part in parts]
+def _cut(text: str) -> tuple[list[_Part], list[Counter[str]]]:
+    notice = _notice(text)
+    parts = [_Part(notice, is_notice=True), _Part()] if notice else [_Part()]
+    owner = title = before = ""
+    for line in re.findall(rf"[^\n]{{1,{_MOST_PART}}}\n?|\n", text[len(notice) :]):
+        if line[0].strip() and not line.startswith((")", "#")):
+            owner = ""
+        if _OPENS_A_PART.match(line):
+            title = line
+        if _begins_a_part(line, before, len(parts[-1].text)):
+            parts.append(_Part(owner=owner, title=title))
+        if opened := re.match(r"(?:export )?class (\w+)", line):
+            owner = opened[1]
+        parts[-1].text += line
+        before = line
+    return parts, [words(f"{part.owner} {part.title} {part.text}") for part in parts]
+
+
+def _begins_a_part(line: str, before: str, size: int) -> bool:
+    if size and size + len(line) > _MOST_PART:
+        return True
+    if _OPENS_A_PART.match(line) and not before.lstrip().startswith("@"):
+        return size > _LEAST_PART
+    return size > _USUAL_PART and not before.strip()
+
+
+def _notice(text: str) -> str:
+    """The comment that opens a file, if it is there for the copyright."""
+    comment = _OPENING_COMMENT.match(text[: 3 * _MOST_PART])
+    return comment[0] if comment and "copyright" in comment[0].lower() else ""
