@@ -4,24 +4,35 @@ import ast
 import re
 import textwrap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from graphwright.editing.replies import UnusableReply, check_whole, read_artifacts, read_body
+from graphwright.editing.replies import UnusableReply, check_whole, read_artifacts, read_body, undecorated
 from graphwright.editing.units import Unit, parse, plain, split_units
+from graphwright.errors import UnsafePathError
 from graphwright.files import check_path
 from graphwright.toolchains.python.source import split_lines
 
 _SEARCH = re.compile(r"^<{5,9} SEARCH *\n", re.MULTILINE)
 _EDIT = re.compile(r"(.*?)^={7} *\n(.*?)^>{5,9} REPLACE *$", re.MULTILINE | re.DOTALL)
 _FENCED = re.compile(r"^(`{3,})[^`\n]*\n(.*?)^\1 *$", re.MULTILINE | re.DOTALL)
-_PATH = re.compile(r"[\w./\\-]+\.\w+")
+_ARRAY = re.compile(r"\s*\[\s*\{")  # of whole files, which may quote an edit
+_DIVIDER = "=======\n"
+_END_OF_FILE = "END OF FILE"
+# A name that cannot be a word of prose: it has a folder or a suffix, or is one of the usual names that have neither.
+_PATH = re.compile(
+    r"\S*/\S*|[\w.\\@+$\[\]-]*\.\w[\w-]*"
+    r"|(?![Pp]rofile)[A-Za-z]+file|LICEN[CS]E|COPYING|NOTICE|README|CHANGELOG|AUTHORS|CODEOWNERS|VERSION|CNAME"
+)
+_LABEL = re.compile(r"(?i)(?:#+ +)?(?:\**(?:new )?(?:file(?: ?name)?|path)\**:\** *)?")
+_TAGGED_PATH = re.compile(r'<\w+ path="([^"]+)">')
 
 Reader = Callable[[str], str | None]  # a file's present text, or None if there is no such file
 
 
 @dataclass(frozen=True)
 class Edit:
-    """Replace the one place where `old` stands. With an empty `old`, create the file."""
+    """Replace the one place where `old` stands. An empty `old` creates the file, and `END OF FILE` appends."""
 
     path: str
     old: str
@@ -32,8 +43,8 @@ def read_reply(reply: str, shown: Sequence[Unit], read: Reader) -> dict[str, str
     """Accept a JSON array of files, anchored edits, or fenced code that holds whole files or whole functions."""
     reply = plain(reply)
     paths = list(dict.fromkeys(unit.path for unit in shown))
-    if _SEARCH.search(reply) and not reply.lstrip().startswith("["):
-        return apply_edits(_read_edits(reply, paths), read)
+    if edits := split_edits(reply, paths, read)[1]:
+        return apply_edits(edits, read)
     files: dict[str, str] = {}
     if (artifacts := read_artifacts(reply)) is not None:
         for artifact in artifacts:
@@ -46,6 +57,25 @@ def read_reply(reply: str, shown: Sequence[Unit], read: Reader) -> dict[str, str
     return files
 
 
+def split_edits(reply: str, paths: Sequence[str], read: Reader) -> tuple[str, list[Edit]]:
+    """What a reply says around its edits, and those. An edit with no name is to the file before it, or the only one."""
+    before, *blocks = _SEARCH.split(plain(reply))
+    if not blocks or _ARRAY.match(before):
+        return reply, []
+    path = paths[0] if len(paths) == 1 else None
+    edits, around = [], [before]
+    for block in blocks:
+        if not (match := _EDIT.match(block)):
+            raise UnusableReply("an edit lacks its ======= or >>>>>>> REPLACE line")
+        can_be_unnamed = path is not None and not read(path)
+        path = _named_path(around[-1], read, is_certain=not (match[1].strip() or can_be_unnamed)) or path
+        if path is None:
+            raise UnusableReply("an edit does not name its file on the line above it")
+        edits.append(Edit(path, match[1], match[2]))
+        around.append(block[match.end() :])
+    return "".join(around), edits
+
+
 def apply_edits(edits: Sequence[Edit], read: Reader) -> dict[str, str]:
     files: dict[str, str] = {}
     for edit in edits:
@@ -56,8 +86,10 @@ def apply_edits(edits: Sequence[Edit], read: Reader) -> dict[str, str]:
             files[edit.path] = edit.new
         elif text is None:
             raise UnusableReply(f"there is no file {edit.path}")
+        elif edit.old.strip() == _END_OF_FILE and _END_OF_FILE not in text:
+            files[edit.path] = plain(text).removesuffix("\n") + "\n" + edit.new if text else edit.new
         else:
-            files[edit.path] = _anchored(plain(text), edit)
+            files[edit.path] = _anchored(plain(text), _past_underlines(plain(text), edit))
     return files
 
 
@@ -90,25 +122,10 @@ def _whole(path: str, old: str | None, new: str) -> str:
     return new
 
 
-def _read_edits(reply: str, paths: Sequence[str]) -> list[Edit]:
-    before, *blocks = _SEARCH.split(reply)
-    path = paths[0] if len(paths) == 1 else None
-    edits = []
-    for block in blocks:
-        path = _named_path(before) or path
-        if not (match := _EDIT.match(block)):
-            raise UnusableReply("an edit lacks its ======= or >>>>>>> REPLACE line")
-        if path is None:
-            raise UnusableReply("an edit does not name its file on the line above it")
-        edits.append(Edit(path, match[1], match[2]))
-        before = block[match.end() :]
-    return edits
-
-
 def _read_blocks(reply: str, shown: Sequence[Unit], paths: Sequence[str], read: Reader) -> list[tuple[str, str]]:
     named, position = [], 0
     for block in _FENCED.finditer(reply):
-        if path := _named_path(reply[position : block.start()]):
+        if path := _named_path(reply[position : block.start()], read):
             named.append((path, block[2]))
         position = block.end()
     if named:
@@ -134,12 +151,28 @@ def _is_code(path: str, text: str, is_fenced: bool) -> bool:
     return not all(isinstance(value, ast.Name | ast.Attribute) for value in values)
 
 
-def _named_path(before: str) -> str | None:
-    """The path on the last line above a block, less its decoration."""
-    lines = [line for line in before.splitlines() if line.strip() and not line.startswith("```")]
-    name = lines[-1].strip(" #*`:[]").removeprefix("File:").strip(" *`") if lines else ""
-    is_path = _PATH.fullmatch(name) or ("/" in name and " " not in name)
-    return check_path(name) if is_path else None
+def _named_path(before: str, read: Reader, *, is_certain: bool = False) -> str | None:
+    """The path on the last line above a block, less its decoration. Where one `is_certain`, any single word is it."""
+    lines = [line.strip() for line in before.splitlines() if line.strip() and not line.lstrip().startswith("```")]
+    if not lines:
+        return None
+    tagged = _TAGGED_PATH.fullmatch(lines[-1])
+    name = tagged[1] if tagged else undecorated(_LABEL.sub("", lines[-1], count=1)).removesuffix(":")
+    with suppress(UnsafePathError):
+        if read(check_path(name)) is not None:
+            return check_path(name)
+    is_path = _PATH.fullmatch(name) or (is_certain and re.fullmatch(r"[\w-]+", name))
+    return check_path(name) if is_path and not name.startswith("<") else None
+
+
+def _past_underlines(text: str, edit: Edit) -> Edit:
+    """A title's underline may look like the divider. It is none if the file holds it at that place."""
+    while (at := f"\n{edit.new}".find(f"\n{_DIVIDER}")) >= 0:
+        old = edit.old + _DIVIDER + edit.new[:at]
+        if old not in text:
+            break
+        edit = replace(edit, old=old, new=edit.new[at + len(_DIVIDER) :])
+    return edit
 
 
 def _anchored(text: str, edit: Edit) -> str:

@@ -110,3 +110,40 @@ def test_units_hold_each_filled_line_once(lines):
     text = "".join(f"{line}\n" for line in lines)
     held = [line for unit in split_units("m.py", text) for line in split_lines(unit.text) if line.strip()]
     assert held == [line for line in split_lines(plain(text)) if line.strip()]
+
+
+@pytest.mark.parametrize("label", ["{}", "**{}**", "### `{}`", "File: {}", "2. {}:", '<file path="{}">'])
+@pytest.mark.parametrize(
+    "path", ["Dockerfile", ".gitignore", ".env.example", "configure", "[id].tsx", "+page.svelte", "My notes.txt"]
+)
+def test_any_name_of_a_file_is_read_above_an_edit_or_a_block(path, label):
+    files, name = {"calc.py": BUGGY, path: "old\n"}, label.format(path)
+    for reply in (edit("old", "new", name), f"{name}\n```\nnew\n```"):
+        assert read_reply(reply, split_units("calc.py", BUGGY), files.get) == {path: "new\n"}
+
+
+@pytest.mark.parametrize("path", ["Dockerfile", "Procfile", "LICENSE", ".python-version", "[id].tsx", "bin/run"])
+def test_a_new_file_may_have_no_suffix(path):
+    assert read(f"{path}\n```\nnew\n```") == read(f"{path}\n<<<<<<< SEARCH\n=======\nnew\n>>>>>>> REPLACE")
+    assert read(f"{path}\n```\nnew\n```") == {path: "new\n"}
+
+
+def test_any_word_names_a_new_file_and_no_word_of_prose_names_an_old_one():
+    reply = (
+        edit("a - b", "a * b") + edit("a * b", "a + b", "Then:") + "run\n<<<<<<< SEARCH\n=======\nx\n>>>>>>> REPLACE"
+    )
+    assert read(reply) == {"calc.py": FIXED, "run": "x\n"}
+
+
+@pytest.mark.parametrize("old", ["a\n", "a", "a\r\n"])
+def test_an_edit_can_append(old):
+    assert read_reply(edit("END OF FILE", "b", "x.txt"), [], {"x.txt": old}.get) == {"x.txt": "a\nb\n"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("Changes\n=======", "Changes\n=======\n- b"), ("Changes\n=======\n- a", "Changes\n=======\n- b\n- a")],
+)
+def test_a_titles_underline_is_not_the_divider(old, new):
+    files = {"CHANGES.rst": "Changes\n=======\n- a\n"}
+    assert read_reply(edit(old, new, "CHANGES.rst"), [], files.get) == {"CHANGES.rst": "Changes\n=======\n- b\n- a\n"}
