@@ -24,7 +24,6 @@ _PATH = re.compile(
     r"\S*/\S*|[\w.\\@+$\[\]-]*\.\w[\w-]*"
     r"|(?![Pp]rofile)[A-Za-z]+file|LICEN[CS]E|COPYING|NOTICE|README|CHANGELOG|AUTHORS|CODEOWNERS|VERSION|CNAME"
 )
-_LABEL = re.compile(r"(?i)(?:#+ +)?(?:\**(?:new )?(?:file(?: ?name)?|path)\**:\** *)?")
 _TAGGED_PATH = re.compile(r'<\w+ path="([^"]+)">')
 
 Reader = Callable[[str], str | None]  # a file's present text, or None if there is no such file
@@ -157,7 +156,7 @@ def _named_path(before: str, read: Reader, *, is_certain: bool = False) -> str |
     if not lines:
         return None
     tagged = _TAGGED_PATH.fullmatch(lines[-1])
-    name = tagged[1] if tagged else undecorated(_LABEL.sub("", lines[-1], count=1)).removesuffix(":")
+    name = tagged[1] if tagged else undecorated(lines[-1].lstrip("# ")).removesuffix(":")
     with suppress(UnsafePathError):
         if read(check_path(name)) is not None:
             return check_path(name)

@@ -31,9 +31,10 @@ _SHOWN_DEFINITIONS = 4
 _SHOWN_MATCHES = 40
 _LISTED_NAMES = 80
 
-_LOOK = re.compile(r"^[ \t*`-]*LOOK:? +(file|symbol|search):? +(\S.*)$", re.MULTILINE)
+_LOOK = re.compile(r"^[ \t*`\d.)-]*LOOK[:*]* +((?i:file|symbol|search))[:*]* +(\S.*)$", re.MULTILINE)
 _BLOCK = re.compile(r"^(`{3,})[^`\n]*\n(.*?)^\1 *$", re.MULTILINE | re.DOTALL)
 _ANSWER = re.compile(r"""^<{5,9} SEARCH|^\s*\[\s*\{\s*["']""", re.MULTILINE)
+_REMARK = re.compile(r" (?:\([^()]*\)|# .*)$")
 _LINE_RANGE = re.compile(r"(.+?)(?::(\d{1,9})(?:-(\d{1,9}))?)?")
 
 Look = tuple[str, str]  # its kind, and what is asked for
@@ -154,10 +155,13 @@ def read_looks(reply: str) -> list[Look]:
     if _ANSWER.search(reply):
         return []
     outside_code = _BLOCK.sub(lambda block: "" if _LOOK.sub("", block[2]).strip() else block[2], plain(reply))
-    return list(dict.fromkeys((kind, _unquoted(wanted)) for kind, wanted in _LOOK.findall(outside_code)))
+    looks = ((kind.lower(), wanted) for kind, wanted in _LOOK.findall(outside_code))
+    return list(dict.fromkeys((kind, _unquoted(kind, wanted)) for kind, wanted in looks))
 
 
-def _unquoted(wanted: str) -> str:
+def _unquoted(kind: str, wanted: str) -> str:
+    if kind != "search":
+        wanted = _REMARK.sub("", wanted.strip())
     wanted = wanted.strip().strip("`")
     return wanted[1:-1] if re.fullmatch(r'"[^"]+"', wanted) else wanted
 

@@ -32,7 +32,10 @@ _QUOTED_OR_ESCAPE = re.compile(
 )
 _MOST_BLOCKS = 50
 _LONGEST_NAME = 1024
-_LIST_MARK = re.compile(r"(?:[-•+]|[│├└─ ]*─|\d{1,3}[.)](?!.*\.(?:md|txt)$)) +")
+_LIST_MARK = re.compile(r"(?:[-•+]|[│├└─ ]*─|\(?\d{1,3}[.)](?!.*\.(?:md|txt)$)) +")
+_LABEL = re.compile(r"(?i)\**(?:new )?(?:file(?: ?name)?|path)\**:\** +")
+# What follows is a description unless it ends as a file's name does, as in "a.py - copy.py".
+_DESCRIBED = re.compile(r"(\S+(?:\.\w+|[`*]))(?: +(?:[-–—#]|//|<-|←) |: )(?!.*\.\w+$)")
 _ANNOTATION = re.compile(r"(?:(?<=\S) +\([^()/]*\))?:$|(?<=\S) +\([^()/]*\)$")
 _SENTENCE = re.compile(
     r"""[A-Z](?:[a-z]|[ '’]|K\b)|[^\W\x00-\x7f]|[*`>]|\d+\. |- |[a-z][a-z']*(?: [\w',.`/-]+)+[:.!]$"""
@@ -149,6 +152,10 @@ def undecorated(name: str) -> str:
         return name
     if mark := _LIST_MARK.match(name):
         name = name[mark.end() :]
+    if label := _LABEL.match(name):
+        name = name[label.end() :]
+    if described := _DESCRIBED.match(name):
+        name = described[1]
     if (note := _ANNOTATION.search(name)) and (name.endswith(":") or "." in name[: note.start()]):
         name = name[: note.start()]
     while wrapped := re.fullmatch(r"""\[([^\[\]]+)\]|\*+([^*]+)\*+|`+([^`]+)`+|"([^"]+)"|'([^']+)'""", name):
@@ -169,7 +176,9 @@ def read_body(text: str, path: str, *, must_close: bool = False) -> str:
     body, is_closed = _prose(lines) if is_prose(path) else _code(lines, PurePosixPath(path))
     if must_close and not is_closed:
         raise UnusableReply(f"the fenced block for {path} is never closed, so it may be cut off")
-    body = _trimmed(_unescaped(_trimmed(body), path))
+    body = _trimmed(body)
+    if path.endswith(".py") or not must_close:  # in other languages it is a guess, which only a small model needs
+        body = _trimmed(_unescaped(body, path))
     is_said_to_be_empty = must_close and bool(text.strip())  # a block with nothing in it
     if not (body or is_said_to_be_empty or _OFTEN_EMPTY.fullmatch(PurePosixPath(path).name)):
         raise UnusableReply(f"the reply for {path} is empty")
@@ -249,6 +258,9 @@ def _is_code(above: list[str], path: PurePosixPath) -> bool:
     """Whether the lines above the first fence begin the file itself, which then only quotes a block."""
     lines = [line.strip() for line in above if line.strip()]
     if lines and lines[0].startswith("#!"):
+        return True
+    is_in_a_string = bool(lines) and lines[-1].endswith('"') and lines[-1].count('"') % 2 == 1
+    if is_in_a_string or any(line.startswith("\t") for line in above):
         return True
     first = next((line for line in lines if not line.startswith("#")), "")  # a heading and a comment look alike
     is_label = undecorated(first).endswith(path.name) and " " not in undecorated(first)

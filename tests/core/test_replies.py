@@ -277,3 +277,24 @@ def test_a_share_of_the_fuzz():
     counts = reply_fuzz.fuzz(1500, seed=0)
     assert (counts["crashes"], counts["cut files accepted"], counts["whole replies misread"]) == (0, 0, 0)
     assert min(counts["accepted"], counts["refused"]) > 300
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["- `cli.py` - entry point", "cli.py — the start", "cli.py  # entry", "**cli.py**: entry", "(1) File: cli.py"],
+)
+def test_a_description_is_no_part_of_a_name(name):
+    assert read_paths([name, "a.py - copy.py"]) == ["cli.py", "a.py - copy.py"]
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("Makefile", "Help:\n\techo x\n```\nls\n```\n"),
+        ("a.ps1", 'Write-Host @"\n```\nx\n```\n"@\n'),
+        ("a.pl", "print join qq{\\n}, qq{\\n};\n"),
+        ("a.csv", "a,C:\\new,C:\\n\n"),
+    ],
+)
+def test_a_capable_models_odd_file_is_unharmed(path, content):
+    assert read_body(content, path, must_close=True) == content

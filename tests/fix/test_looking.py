@@ -107,3 +107,8 @@ def test_what_was_seen_stays_for_the_next_try():
     answer, prompts = converse(["LOOK symbol RATES", "bad", "good"], read)
     assert answer == "good"
     assert '"eu": 20' in prompts[2]
+
+
+@pytest.mark.parametrize("reply", ["1. LOOK file a.py", "**LOOK** FILE `a.py`", "LOOK file a.py (for its imports)"])
+def test_a_look_may_be_decorated(reply):
+    assert read_looks(reply) == [("file", "a.py")]
