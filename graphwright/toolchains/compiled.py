@@ -124,22 +124,35 @@ def complaint(outcome: Outcome) -> str:
     return clip(re.sub(r"(?<=://)[^/@\s]+@", "", " ".join(" ".join(lines).split())), 800).replace("\n", " ")
 
 
-async def run_logged(site: Site, command: str, seconds: float = BUILD_SECONDS) -> tuple[Outcome, str]:
+def compiled_in(site: Site) -> Path:
+    """The part's folder at a path that all drafts share, if the sandbox has one, since a build holds its paths."""
+    return (site.setup.sandbox.fixed_place or site.draft.root) / site.part.folder
+
+
+async def run_logged(
+    site: Site,
+    command: str,
+    seconds: float = BUILD_SECONDS,
+    *,
+    readable: Sequence[Path] = (),
+    writable: Sequence[Path] = (),
+) -> tuple[Outcome, str]:
     """A command's outcome and its whole output, which an `Outcome` would cut."""
-    readable, variables = await in_thread(toolchains)
+    programs, variables = await in_thread(toolchains)
+    folder = compiled_in(site)
     async with scratch_folder() as scratch:
         outcome = await site.setup.sandbox.run(
-            ["/bin/sh", "-c", f'exec >"$0" 2>&1; {command}', str(scratch / "log")],
+            ["/bin/sh", "-c", f'exec >"$0" 2>&1; cd "$1" || exit; {command}', str(scratch / "log"), str(folder)],
             cwd=site.cwd,
-            writable=[site.draft.root, scratch],
+            writable=[site.draft.root, scratch, *writable],
             environment=site.environment,
-            readable=readable,
+            readable=[*programs, *readable],
             variables={**variables, "CI": "1", **site.variables},
             seconds=seconds,
         )
         is_readable = await in_thread(lambda: (scratch / "log").is_file() and _size(scratch / "log") <= _LOG_BYTES)
         log = await in_thread(Folder(scratch).read, "log", _LOG_BYTES) if is_readable else b""
-    return outcome, (log.decode(errors="replace") + outcome.stderr).replace(f"{site.cwd}/", "")
+    return outcome, (log.decode(errors="replace") + outcome.stderr).replace(f"{folder}/", "")
 
 
 def _size(path: Path) -> int:
@@ -219,7 +232,8 @@ async def start_binaries(site: Site, commands: Mapping[str, str]) -> Check:
         started = await start_program(
             site.setup.sandbox, site.environment, command, site.cwd, site.draft.root, variables=site.variables
         )
-        output = started.output.replace(f"{site.part.folder}/", "") if site.part.folder else started.output
+        output = started.output.replace(f"{compiled_in(site)}/", "")
+        output = output.replace(f"{site.part.folder}/", "") if site.part.folder else output
         fault = _fault_of(site, started, output)
         if (fault or started.exit_code) and (need := site.absent_need(output, started.refused_tcp)):
             unseen.append(f"`{shown}` needs {need}")

@@ -248,3 +248,25 @@ def test_fix_mends_a_chosen_test(ws):
     model = ScriptedModel(replies=[as_reply({"calc.go": ADD})])
     result = build_fix_graph(model, workspace=ws).invoke({"tests": ["calc_test.go::TestAdd"]})
     assert (result["status"], result["files_to_write"]) == ("verified", as_reply({"calc.go": ADD}))
+
+
+@needs_go
+def test_a_projects_own_packages_are_compiled_once_and_its_tests_cannot_change_them(ws, sandbox):
+    if not sandbox.fixed_place:
+        pytest.skip("needs bubblewrap")
+    spoils = """
+func TestSpoil(t *testing.T) {
+	if os.WriteFile(os.Getenv("GRAPHWRIGHT_GOCACHE")+"/mark", nil, 0o600) == nil {
+		t.Error("it is writable")
+	}
+	_, file, _, _ := runtime.Caller(0)
+	if _, err := os.Stat(file); err != nil {
+		t.Error(err)
+	}
+}
+"""
+    files = CALC | {"calc_test.go": TEST.replace('"testing"', '("os"; "runtime"; "testing")') + spoils}
+    assert verdict.status_of(judge(ws, sandbox, files).checks) == "verified"
+    compiles_nothing = f"cd {sandbox.fixed_place} && ! go test -n . 2>&1 | grep '/compile .*calc.*go$'"
+    assert verdict.status_of(judge(ws, sandbox, files, command=compiles_nothing).checks) == "verified"
+    assert verdict.status_of(judge(ws, sandbox, {"calc.go": ADD.replace("+", "-")}).checks) == "failing"

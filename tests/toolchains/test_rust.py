@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import os
 import shutil
 import tarfile
 
@@ -221,3 +222,31 @@ def test_fix_mends_the_code_beside_a_test_and_not_the_test(ws):
     bent, mended = {"src/sums.rs": WRONG["src/sums.rs"].replace("5);", "-1);")}, {"src/sums.rs": ADD + TESTS}
     result = build_fix_graph(ScriptedModel(replies=[as_reply(bent), as_reply(mended)]), workspace=ws).invoke({})
     assert (result["status"], result["files_to_write"]) == ("verified", as_reply(mended))
+
+
+@needs_rust
+def test_a_build_is_used_again_only_for_the_very_same_files(ws, sandbox):
+    if not sandbox.fixed_place:
+        pytest.skip("needs bubblewrap")
+    stamp = 'fn main() { println!("cargo:rustc-env=BUILT={:?}", std::time::SystemTime::now()); }\n'
+    reads = 'std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml")).unwrap();'
+    tells = f'#[test]\nfn tells() {{ {reads} panic!("{{}}", env!("BUILT")); }}\n'
+
+    def failures(files):
+        write(ws, files)
+        for path in files:  # so Cargo itself would miss an edit
+            os.utime(ws / path, (1e9, 1e9))
+        return findings(judge(ws, sandbox, {}))
+
+    (first,) = failures(CALC | {"build.rs": stamp, "tests/tells.rs": tells})
+    (second,) = failures({})
+    assert "tv_sec" in first["message"]
+    assert first["message"].partition("\n")[0] == second["message"].partition("\n")[0]
+    assert len(failures(WRONG)) == 2
+
+
+@needs_rust
+def test_a_build_script_that_writes_among_the_sources_runs_each_time(ws, sandbox):
+    writes = 'fn main() { println!("cargo:rerun-if-changed=build.rs"); std::fs::write("src/made.rs", "").unwrap(); }\n'
+    files = CALC | {"build.rs": writes, "src/lib.rs": "mod made;\npub mod sums;\n"}
+    assert [verdict.status_of(judge(ws, sandbox, each).checks) for each in (files, {})] == ["verified"] * 2

@@ -5,17 +5,27 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
 from graphwright.checks.conventions import in_test_folder, is_aside
 from graphwright.checks.results import BUILD, SMOKE, result, skipped
 from graphwright.checks.tree import Files
 from graphwright.files.scratch import PREFIX
 from graphwright.phrases import counted
-from graphwright.sandbox import clip
+from graphwright.sandbox import Outcome, clip
 from graphwright.state import Check, Finding
 from graphwright.toolchains.base import Site
-from graphwright.toolchains.compiled import MOST_BINARIES, Diagnostic, arguments_after, run_logged, start_binaries
+from graphwright.toolchains.compiled import (
+    MOST_BINARIES,
+    Diagnostic,
+    arguments_after,
+    key_of,
+    run_logged,
+    start_binaries,
+)
 from graphwright.toolchains.go import source
+from graphwright.toolchains.go.caches import OWN_CACHE
 
 _ERROR = re.compile(r"(?m)^(?:vet: )?(?:\./)?([^\s:][^:\n]*\.go):(\d+)(?::\d+)?: (.*(?:\n\t.*)*)")
 _LACKS_C = re.compile(r'C compiler ".*" not found|"pkg-config": executable|pkg-config search path|\.h: No such file')
@@ -24,6 +34,8 @@ _SURE_ANALYZERS = (
     *("atomic", "bools", "buildtag", "directive", "errorsas"),
     *("ifaceassert", "nilfunc", "printf", "stringintconv", "tests"),
 )
+_NO_DEBUG_DATA = "-ldflags=-w"  # as with `go run`. It takes half the time of linking
+_FOR_BUILDS = {"CGO_ENABLED", "GOEXPERIMENT"}
 _BINARIES = f"{PREFIX}programs"  # a name that never enters a change
 
 
@@ -33,10 +45,39 @@ def compiler_errors(output: str, files: Files) -> list[Diagnostic]:
     return list(dict.fromkeys(found)) or [Diagnostic("", 0, clip(output.strip().removeprefix("# "), 1500))]
 
 
+def own_cache(site: Site) -> str | None:
+    return dict(site.environment.variables).get(OWN_CACHE)
+
+
+async def run_compiler(site: Site, command: str) -> tuple[Outcome, str]:
+    """Only for a command that runs none of the project's code, as it may write to the project's cache."""
+    if cache := own_cache(site):
+        # Other settings, such as GOFLAGS or CC, can name a program.
+        site = replace(site, variables={name: site.variables[name] for name in _FOR_BUILDS & site.variables.keys()})
+        return await run_logged(site, f"export GOCACHE={shlex.quote(cache)}; {command}", writable=[Path(cache)])
+    return await run_logged(site, command)
+
+
+def _linking(site: Site, package: str, binary: str) -> str:
+    """Shell code that builds a program. Go links nothing if it finds that program there already."""
+    command = shlex.join(["go", "build", _NO_DEBUG_DATA, "-o", binary, package])
+    if not own_cache(site):
+        return command
+    kept, binary = f'"$GOCACHE/{key_of(package)}"', shlex.quote(binary)
+    fetch = f'mkdir -p "$(dirname {binary})"; cp {kept} {binary} 2>/dev/null'
+    keep = (
+        f'cmp -s {binary} {kept} || {{ copy=$(mktemp -p "$GOCACHE") && cp -p {binary} "$copy" && mv "$copy" {kept}; }}'
+    )
+    return f"{fetch}; {command} && {{ {keep}; true; }}"
+
+
 async def build(site: Site) -> Check:
     files = site.part.files
     # With no `-o`, a lone main package leaves a binary, which may clash with a folder's name.
-    outcome, log = await run_logged(site, "go build -o /dev/null ./... && go vet -json ./...")
+    command = f"go build {_NO_DEBUG_DATA} -o /dev/null ./..."
+    if not any(map(source.folder_of, filter(source.is_built, files))) and source.main_folders(files):
+        command = _linking(site, ".", f"{_BINARIES}/main")
+    outcome, log = await run_compiler(site, f"{command} && go vet -json ./...")
     if outcome.exit_code and (lack := _LACKS_C.search(log)):
         return skipped(BUILD, f"it needs a C compiler or library that this machine lacks ({lack[0]})", "machine")
     if outcome.exit_code:
@@ -76,7 +117,7 @@ async def start(site: Site) -> Check | None:
         commands[stated] = stated
     for number, (package, arguments) in enumerate(runs.items()):
         binary = f"{_BINARIES}/{number}/{posixpath.basename(package).strip('.') or 'main'}"
-        outcome, log = await run_logged(site, shlex.join(["go", "build", "-o", binary, package]))
+        outcome, log = await run_compiler(site, _linking(site, package, binary))
         shown = shlex.join(["go", "run", package, *arguments])
         if outcome.exit_code and package in entry_points(site.part.files):
             return skipped(SMOKE, "it does not compile", "proof")

@@ -1,6 +1,7 @@
-"""Downloaded modules and compiled packages. No project's file is there when they are made, and runs only read them."""
+"""Downloaded modules and compiled packages. No project's code runs while they are made, and its runs only read them."""
 
 import json
+import os
 import re
 import shlex
 import sys
@@ -12,6 +13,7 @@ from graphwright.errors import MachineError
 from graphwright.sandbox import Environment, Sandbox
 from graphwright.sandbox.interpreters import python_paths
 from graphwright.sandbox.process import scratch_folder
+from graphwright.toolchains.base import Setup
 from graphwright.toolchains.compiled import (
     BUILD_SECONDS,
     NotInstalled,
@@ -25,6 +27,7 @@ from graphwright.toolchains.go.needs import GO_MOD, GO_SUM, Needs, provider
 from graphwright.toolchains.go.program import FIXED, HOW_TO_GET, Go
 
 _PROBE = Path(__file__).with_name("cache_probe.py")
+OWN_CACHE = "GRAPHWRIGHT_GOCACHE"  # the variable that names the cache of `own_packages`
 _HAS_CACHE_PROGRAMS = (1, 24)
 _FOR_TESTS = ("os", "reflect", "testing", "testing/internal/testdeps")
 _PROJECTS_FAULT = re.compile(
@@ -63,6 +66,22 @@ def offline(go: Go, modules: Path | None, flags: str = "-mod=mod") -> dict[str, 
 
 def parts_of_go(go: Go) -> tuple[Path, ...]:
     return tuple(go.root / name for name in ("bin", "pkg", "src", "lib", "go.env", "VERSION"))
+
+
+async def own_packages(go: Go, setup: Setup, folder: str) -> Path | None:
+    """A GOCACHE for one project's own packages. None where a later draft could not use it."""
+
+    async def make(entry: Path) -> None:
+        await in_thread((entry / "compiled").mkdir)
+
+    if setup.sandbox.fixed_place is None or version_of(go.version) < _HAS_CACHE_PROGRAMS:
+        return None
+    key = key_of(go.root, go.version, setup.origin.absolute(), folder)
+    try:
+        entry = await cache_of("go-projects-v1").entry(key, make)
+    except MachineError:  # a read-only cache
+        return None
+    return entry / "compiled" if os.access(entry, os.W_OK) else None
 
 
 async def standard_library(go: Go, sandbox: Sandbox, packages: Sequence[str]) -> Path:

@@ -31,7 +31,8 @@ async def install(part: Part, setup: Setup, draft: Draft, scratch: Path) -> Inst
         return Installed(error.check)
     theirs = json.loads(await in_thread((entry / "standard.json").read_text)) if entry else []
     standard = await caches.standard_library(go, setup.sandbox, [*needs.standard, *theirs])
-    return await in_thread(_installed, go, part, needs, standard, entry, scratch)
+    own = await caches.own_packages(go, setup, part.folder)
+    return await in_thread(_installed, go, part, needs, standard, entry, own, draft, scratch)
 
 
 def _is_vendored(part: Part) -> bool:
@@ -78,7 +79,9 @@ async def _dependencies(go: Go, part: Part, setup: Setup, needs: Needs) -> Path:
     return await caches.dependencies(go, setup.sandbox, needs, sums)
 
 
-def _installed(go: Go, part: Part, needs: Needs, standard: Path, entry: Path | None, scratch: Path) -> Installed:
+def _installed(
+    go: Go, part: Part, needs: Needs, standard: Path, entry: Path | None, own: Path | None, draft: Draft, scratch: Path
+) -> Installed:
     go_mod = go_mod_of(go, part.files)
     locks = {} if GO_MOD in part.files else {GO_MOD: go_mod}
     built, layers, modules = {}, [standard], None
@@ -95,13 +98,15 @@ def _installed(go: Go, part: Part, needs: Needs, standard: Path, entry: Path | N
     if not _is_vendored(part):
         built[GO_MOD] = scratch / GO_MOD
         built[GO_MOD].write_text(go_mod + _workspace_lines(part, needs, go_mod), encoding="utf-8")
-    first, for_the_cache = caches.reading(go, layers)
+    first, for_the_cache = caches.reading(go, [*layers, own] if own else layers)
     launcher = write_launcher(scratch / "bin" / "go", first, go.program)
     variables = caches.offline(go, modules, "-mod=vendor" if _is_vendored(part) else "-mod=mod")
+    variables |= {caches.OWN_CACHE: str(own)} if own else {}
     readable = (launcher.parent, *caches.parts_of_go(go), *for_the_cache, *filter(None, [modules]))
     used = filter(None, (provider(package, dict(needs.requires)) for package in needs.external))
     check = result(DEPENDENCIES, [], packages_summary((_MAJOR.sub("", name) for name in used), "go"))
-    return Installed(check, Environment(launcher, readable, tuple(variables.items())), built=built, locks=locks)
+    environment = Environment(launcher, readable, tuple(variables.items()), pinned=draft.root)
+    return Installed(check, environment, built=built, locks=locks)
 
 
 def _names(go_mod: str, module: str, after: str = r"v\d") -> bool:

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections import defaultdict
+from pathlib import Path
 from typing import Any, Literal
 
 from graphwright.checks.pytest_run import TestReport, TestResult, Trouble
@@ -14,7 +15,7 @@ from graphwright.sandbox import clip
 from graphwright.toolchains import compiled
 from graphwright.toolchains.base import Site, TestRequest
 from graphwright.toolchains.go import source
-from graphwright.toolchains.go.building import compiler_errors
+from graphwright.toolchains.go.building import compiler_errors, own_cache, run_compiler
 
 RUNNER = "go test"
 _OUTCOMES: dict[str, Literal["passed", "failed", "skipped"]] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
@@ -36,12 +37,26 @@ async def run_tests(site: Site, request: TestRequest) -> TestReport:
     limit = min(seconds / 2, (request.seconds_per_test or 0) * max(len(wanted), 1))  # 0 leaves it to the sandbox
     # The build has run `go vet`.
     command = shlex.join(["go", "test", "-json", "-vet=off", f"-timeout={limit:g}s", *(arguments or ["./..."])])
+    await _compile_tests(site, [word for word in arguments or () if word.startswith(".")] or ["./..."])
     outcome, log = await compiled.run_logged(site, command, seconds)
     report = await in_thread(lambda: _Events(files, places, log).report(was_stopped=bool(outcome.stopped)))
     if request.targets and not report.failures:
         report.deselected.extend(sorted({f"{places[key]}::{key[1]}" for key in wanted} - report.results.keys()))
     report = compiled.finished(report, RUNNER, outcome, request)
     return report.merged(await compiled.declared_test_failure(site, request, RUNNER))
+
+
+async def _compile_tests(site: Site, packages: list[str]) -> None:
+    """Into the project's cache, which their run may only read. A stale note that this was done only costs time."""
+    if not (cache := own_cache(site)):
+        return
+    files = site.part.files
+    code = await in_thread(lambda: {path: files[path] for path in files if path.endswith((".go", "go.mod"))})
+    key = compiled.key_of(code, packages)
+    note = Path(cache, key[:2], key)  # among Go's own entries, so that it is trimmed with them
+    if not await in_thread(note.exists):
+        listing = shlex.join(["go", "list", "-e", "-test", "-export", *packages])
+        await run_compiler(site, f'{listing}; mkdir -p "$GOCACHE/{key[:2]}"; touch {shlex.quote(str(note))}')
 
 
 def _places(files: Files) -> dict[tuple[str, str], str]:

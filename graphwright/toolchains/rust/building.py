@@ -14,6 +14,7 @@ from graphwright.state import Check, Finding
 from graphwright.toolchains import compiled
 from graphwright.toolchains.base import Site
 from graphwright.toolchains.compiled import Diagnostic
+from graphwright.toolchains.rust.kept_builds import run_cargo
 from graphwright.toolchains.rust.manifests import MANIFEST, declared_binaries, parsed, table
 from graphwright.toolchains.rust.program import HOW_TO_GET
 
@@ -59,7 +60,7 @@ def scope(files: Files) -> list[str]:
 
 
 async def build(site: Site) -> Check:
-    outcome, log = await compiled.run_logged(site, shlex.join(["cargo", "check", JSON, *scope(site.part.files)]))
+    outcome, log = await run_cargo(site, ["check", JSON, *scope(site.part.files)])
     if not outcome.exit_code:
         return result(BUILD, [])
     if lack := machine_lack(log):
@@ -91,7 +92,7 @@ async def start(site: Site) -> Check | None:
         return None
     words = compiled.arguments_after(stated, "cargo run")
     options, arguments = _split(words or [])
-    outcome, log = await compiled.run_logged(site, shlex.join(["cargo", "build", JSON, *(options or scope(files))]))
+    outcome, log = await run_cargo(site, ["build", JSON, *(options or scope(files))])
     if outcome.exit_code:
         if lack := machine_lack(log):
             return skipped(SMOKE, lack, "machine")

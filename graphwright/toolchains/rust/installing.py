@@ -40,7 +40,8 @@ async def install(part: Part, setup: Setup, draft: Draft, scratch: Path) -> Inst
         if wanted:
             crates = await _downloaded(rust, part, setup, manifests, wanted)
             target = await caches.compiled(rust, setup.sandbox, outline(manifests), crates)
-        environment = await in_thread(_environment, rust, draft.root / part.folder, crates, target, scratch)
+        place = setup.sandbox.fixed_place or draft.root
+        environment = await in_thread(_environment, rust, draft.root, place / part.folder, crates, target, scratch)
         lock = await caches.lock_for(rust, outline(manifests, is_named=True), crates, part.users_files.get(LOCK, ""))
     except NotInstalled as error:
         return Installed(error.check)
@@ -92,7 +93,9 @@ async def _downloaded(
     return await caches.downloaded(rust, outline(manifests), lock)
 
 
-def _environment(rust: Rust, folder: Path, crates: Path | None, target: Path | None, scratch: Path) -> Environment:
+def _environment(
+    rust: Rust, root: Path, folder: Path, crates: Path | None, target: Path | None, scratch: Path
+) -> Environment:
     """Each run has a CARGO_HOME of its own, and each draft its own copy of `target`."""
     first = ['export CARGO_HOME="$HOME/.cargo"; mkdir -p "$CARGO_HOME"']
     if crates and target:
@@ -103,4 +106,4 @@ def _environment(rust: Rust, folder: Path, crates: Path | None, target: Path | N
     launcher = write_launcher(scratch / "bin" / "cargo", "\n".join(first), rust.program("cargo"))
     variables = caches.offline(rust) | {"CARGO_TARGET_DIR": str(folder / "target")}
     readable = (launcher.parent, *rust.readable, *filter(None, [crates, target]))
-    return Environment(launcher, readable, tuple(variables.items()))
+    return Environment(launcher, readable, tuple(variables.items()), pinned=root)

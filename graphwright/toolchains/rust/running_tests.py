@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 from typing import Literal
@@ -14,6 +13,7 @@ from graphwright.sandbox import clip
 from graphwright.toolchains import compiled
 from graphwright.toolchains.base import Site, TestRequest
 from graphwright.toolchains.rust import building, source
+from graphwright.toolchains.rust.kept_builds import run_cargo
 
 RUNNER = "cargo test"
 _OUTCOMES: dict[str, Literal["passed", "failed", "skipped"]] = {"FAILED": "failed", "ignored": "skipped"}
@@ -32,8 +32,7 @@ async def run_tests(site: Site, request: TestRequest) -> TestReport:
         arguments = [*building.scope(files), *_selecting(request, files)]
     # Cargo would drop its headings, which tell whose tests follow.
     arguments = [word for word in arguments if word not in ("-q", "--quiet", "--no-fail-fast", "--nocapture")]
-    command = shlex.join(["cargo", "test", building.JSON, "--no-fail-fast", *arguments])
-    outcome, log = await compiled.run_logged(site, f"CARGO_TERM_QUIET=false {command}", site.setup.seconds)
+    outcome, log = await run_cargo(site, ["test", building.JSON, "--no-fail-fast", *arguments], site.setup.seconds)
     report = await in_thread(_report, log, files, was_stopped=bool(outcome.stopped))
     report = compiled.finished(report, RUNNER, outcome, request)
     return report.merged(await compiled.declared_test_failure(site, request, RUNNER))
