@@ -5,15 +5,14 @@ import hashlib
 import io
 import json
 import shutil
-import subprocess
 import tarfile
 import threading
-from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from graphwright.errors import MachineError
+from graphwright.toolchains.node import programs
 from tests.toolchains.projects import check, said
 from tests.toolchains.test_node_projects import RIGHT, generate, project
 
@@ -98,6 +97,27 @@ def test_a_models_lock_is_not_followed(ws, registry):
     assert "other" not in (ws / "package-lock.json").read_text()
 
 
+def test_a_models_lock_is_kept_if_it_is_true(tmp_path, registry):
+    def delivered(name, lock):
+        state, _ = generate(tmp_path / name, USES_MS | ({"package-lock.json": lock} if lock else {}))
+        assert state["status"] == "verified", state["final_answer"]
+        return (tmp_path / name / "package-lock.json").read_text()
+
+    made = delivered("made", None)
+
+    def with_entry(**more):
+        lock = json.loads(made)
+        lock["packages"]["node_modules/ms"] |= more
+        return json.dumps(lock)
+
+    true = with_entry(resolved=f"{registry.url}/ms/-/ms-1.0.0.tgz")
+    assert delivered("true", true) == true
+    assert delivered("elsewhere", with_entry(resolved="http://127.0.0.1:1/ms/-/ms-1.0.0.tgz")) == made
+    assert delivered("wrong-sum", with_entry(integrity="sha512-" + "A" * 86 + "==")) == made
+    assert delivered("invented", with_entry(dependencies={"adds-two-numbers": "1"})) == made
+    assert set(registry.asked) == {"/ms", "/ms/-/ms-1.0.0.tgz"}
+
+
 def test_a_url_in_the_users_manifest_is_not_followed(tmp_path, registry):
     report = check(tmp_path / "a", project(dependencies={"ms": f"{registry.url}/ms/-/ms-1.0.0.tgz"}))
     assert (report["status"], registry.asked) == ("unverified", [])
@@ -105,13 +125,11 @@ def test_a_url_in_the_users_manifest_is_not_followed(tmp_path, registry):
 
 
 @pytest.mark.parametrize("place", ["git+{}/other.git", "{}/other.tgz"])
-def test_a_place_that_a_package_depends_on_is_not_followed(tmp_path, registry, place):
-    settings = subprocess.run(["npm", "config", "ls", "-l"], capture_output=True, text=True, check=True).stdout
+def test_a_place_that_a_package_depends_on_is_not_followed(tmp_path, registry, monkeypatch, place):
+    monkeypatch.delitem(programs._SAFE_SETTINGS, "allow_remote")  # as with an npm that lacks it
     registry.manifest["dependencies"] = {"other": place.format(registry.url)}
-    with suppress(MachineError):
-        assert check(tmp_path / "a", USES_MS)["status"] != "verified"
-    if place.startswith("git") or "allow-remote" in settings:  # an older npm cannot be told to refuse a URL
-        assert set(registry.asked) <= {"/ms", "/ms/-/ms-1.0.0.tgz"}
+    assert "depends on a URL" in said(check(tmp_path / "a", USES_MS))
+    assert set(registry.asked) <= {"/ms", "/ms/-/ms-1.0.0.tgz"}
 
 
 def test_a_release_with_bundled_packages_is_no_url(tmp_path, registry):

@@ -2,12 +2,13 @@
 
 import asyncio
 import json
+import os
 import shutil
 from functools import partial
 
 import pytest
 
-from graphwright import build_graph
+from graphwright import build_fix_graph, build_graph
 from graphwright.files import Change, Draft
 from graphwright.judge import verdict
 from graphwright.judge.judge import Judge
@@ -150,3 +151,55 @@ def test_a_repair_may_mend_only_a_test_script_that_ran_no_test(ws, code, first, 
     before, after = (project(code=code, scripts={"test": script}) for script in (first, second))
     state, _ = generate(ws, before, after, after, after)
     assert state["status"] == status, state["errors"]
+
+
+SERVER = "require('http').createServer((_, response) => { response.statusCode = %d; response.end(); }).listen(3000);"
+
+
+def monorepo(code=RIGHT, status=200):
+    """Its library is compiled, and its workspaces are named as on Windows."""
+    library = project(code=code, main="built.js", scripts={"build": "cp calc.js built.js"})
+    library["test/calc.test.js"] = library["test/calc.test.js"].replace("../calc.js", "../built.js")
+    api = {"package.json": '{"name": "api", "scripts": {"start:prod": "node api.js"}}', "api.js": SERVER % status}
+    members = {
+        f"packages/{name}/{p}": text for name, files in (("calc", library), ("api", api)) for p, text in files.items()
+    }
+    return members | {"package.json": json.dumps({"private": True, "workspaces": ["packages\\*"]})}
+
+
+def test_workspaces_are_built_and_tested_and_their_servers_are_started(tmp_path, sandbox):
+    report = check(tmp_path, monorepo())
+    assert report["status"] == "verified", said(report)
+    assert "2 passed" in said(report)
+    if sandbox.name == "bubblewrap":
+        assert "GET / gives 500" in said(check(tmp_path, monorepo(status=500)))
+
+
+def test_fix_runs_a_workspaces_test_by_that_workspaces_script(ws):
+    member = project(code=WRONG, scripts={"test": "node --require ./setup.js --test"}) | {
+        "setup.js": "global.five = 5;"
+    }
+    member["test/calc.test.js"] = member["test/calc.test.js"].replace(", 5)", ", five)")
+    write(ws, {f"calc/{path}": text for path, text in member.items()} | {"package.json": '{"workspaces": ["calc"]}'})
+    model = ScriptedModel(replies=[[{"path": "calc/calc.js", "content": RIGHT}]])
+    result = build_fix_graph(model, workspace=ws).invoke({"tests": ["calc/test/calc.test.js"]})
+    assert result["status"] == "verified", result["final_answer"]
+
+
+def test_a_prepare_script_that_compiles_is_the_build(tmp_path):
+    files = project(main="built.js", scripts={"prepare": "npm run compile", "compile": "cp calc.js built.js"})
+    files["test/calc.test.js"] = files["test/calc.test.js"].replace("../calc.js", "../built.js")
+    assert (report := check(tmp_path, files))["status"] == "verified", said(report)
+
+
+def test_npm_is_given_no_setting_that_it_warns_of(tmp_path):
+    report = check(tmp_path, project(), command="! npm test 2>&1 | grep -i 'npm warn'")
+    assert report["status"] == "verified", said(report)
+
+
+def test_each_call_of_pnpm_is_told_not_to_fetch_itself(tmp_path, monkeypatch):
+    write(tmp_path, {"bin/pnpm": '#!/bin/sh\n[ "$npm_config_manage_package_manager_versions" = false ]\n'})
+    (tmp_path / "bin/pnpm").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    nested = "npm_config_manage_package_manager_versions= pnpm lint && node --test"
+    assert (report := check(tmp_path / "a", project(scripts={"test": nested})))["status"] == "verified", said(report)

@@ -180,7 +180,7 @@ def test_chosen_files_run_with_the_scripts_options():
     script = "eslint . && TZ=UTC nyc --reporter=text mocha -r test/setup.js 'test/**/*.js' test"
     files = manifest(scripts={"test": "npm run unit", "unit": script}) | {"test/setup.js": "", "test/a.js": TEST}
     command = runners.command_for(runners.runner_of(files, ["test/a.js"]), files, ["test/a.js"])
-    assert command.endswith("; TZ=UTC mocha -r test/setup.js ./test/a.js")
+    assert command == "TZ=UTC mocha -r test/setup.js ./test/a.js"
 
 
 def test_frames_are_the_projects_own_with_the_outermost_first():

@@ -47,6 +47,7 @@ def test_with_no_browser_the_status_says_so(tmp_path, monkeypatch):
     ("before", "script", "status", "words"),
     [
         ("", f"alert('hi'); setTimeout(() => {{ {DRAWS} }}, 900);", "unverified", "1 page loaded in a browser"),
+        ("", f"while (!prompt('Name?')); {DRAWS}", "unverified", "1 page loaded in a browser"),
         ("", f"{DRAWS}missing();", "failing", "js/app.js: uncaught ReferenceError: missing is not defined (line 2)"),
         ("<style>body {background: teal}</style>", "", "failing", "the page is blank"),
         ('<script type="module">import "./gone.js"</script>', DRAWS, "failing", "gone.js does not load"),

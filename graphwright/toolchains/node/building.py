@@ -10,8 +10,8 @@ from graphwright.sandbox import Outcome
 from graphwright.state import Check, Finding
 from graphwright.toolchains.base import Part, Site
 from graphwright.toolchains.node import errors, roles
-from graphwright.toolchains.node.conventions import is_build, manager_of
-from graphwright.toolchains.node.manifest import MANIFEST, read_manifest
+from graphwright.toolchains.node.conventions import build_command, is_build, manager_of, script_of
+from graphwright.toolchains.node.manifest import MANIFEST, read_manifest, workspace_folders
 from graphwright.toolchains.node.programs import HOOKS, lacking_manager
 
 _TYPE_ERROR = re.compile(r"(?m)^(\S[^\n(:]*)[(:](\d+)[,:]\d+\)?(?::| -) error (TS\d+: .*(?:\n  .*)*)")
@@ -20,18 +20,26 @@ _MOST_BROKEN_FILES = 20
 
 
 async def build(site: Site) -> Check | None:
-    manifest = read_manifest(site.part.files)
+    if await in_thread(is_left_to_start, site.part):
+        return None
     commands = await in_thread(_type_check, site.part)
-    if "build" in manifest.scripts:
-        if not commands and any(map(is_build, site.part.recipe.prepare)):
-            return None  # `start` builds it first
-        commands.insert(0, f"{manager_of(site.part.files)} run build")
+    if building := await in_thread(build_command, site.part.files):
+        commands.insert(0, building)
     elif findings := await _syntax_findings(site):
         return result(SYNTAX, findings)
     for command in commands:
         if check := failed_build(command, await site.run(command), site):
             return check
     return result(BUILD, [], " and ".join(f"`{command}`" for command in commands)) if commands else None
+
+
+def is_left_to_start(part: Part) -> bool:
+    """Whether the start builds it anyway, and nothing more is to be checked."""
+    return may_start(part) and any(is_build(step, part.files) for step in part.recipe.prepare) and not _type_check(part)
+
+
+def may_start(part: Part) -> bool:
+    return bool(part.recipe.start or read_manifest(part.files).programs or workspace_folders(part.files))
 
 
 def failed_build(command: str, outcome: Outcome, site: Site) -> Check | None:
@@ -44,7 +52,7 @@ def failed_build(command: str, outcome: Outcome, site: Site) -> Check | None:
         return skipped(BUILD, f"`{command}` cannot run without {need}", "proof")
     type_errors = _TYPE_ERROR.findall(output)
     findings = [Finding(path=path, message=f"line {line}: {text}") for path, line, text in type_errors if path in files]
-    if type_errors and not findings and not is_build(command):
+    if type_errors and not findings and not is_build(command, files):
         return None  # they all lie in packages, and it is our own call that found them
     return result(BUILD, findings or [errors.finding_in(f"`{command}` failed", output, files, MANIFEST)])
 
@@ -52,7 +60,9 @@ def failed_build(command: str, outcome: Outcome, site: Site) -> Check | None:
 def _type_check(part: Part) -> list[str]:
     """Nothing if the build or the tests check the types already."""
     files, manifest = part.files, read_manifest(part.files)
-    if manifest.runs("build", _CHECKS_TYPES) or (part.recipe.test and manifest.runs("test", _CHECKS_TYPES)):
+    if manifest.runs(script_of(build_command(files)), _CHECKS_TYPES) or (
+        part.recipe.test and manifest.runs("test", _CHECKS_TYPES)
+    ):
         return []
     if script := next((name for name in ("typecheck", "type-check") if name in manifest.scripts), None):
         return [f"{manager_of(files)} run {script}"]

@@ -11,13 +11,23 @@ from graphwright.checks.tree import Files
 from graphwright.toolchains.base import Role
 from graphwright.toolchains.node import roles, runners
 from graphwright.toolchains.node.layout import SERVERS
-from graphwright.toolchains.node.manifest import LOCKS, Manifest, all_manifests, lock_of, read_manifest
+from graphwright.toolchains.node.manifest import (
+    LOCKS,
+    PNPM_WORKSPACE,
+    Manifest,
+    all_manifests,
+    lock_of,
+    read_manifest,
+    workspace_folders,
+)
 from graphwright.toolchains.recipe import Recipe
 from graphwright.toolchains.settings import settings_steps
 from graphwright.toolchains.web.browser import SERVE_FILES
 
 _PAGE_SERVER = r"\b(?:vite(?! build)|parcel(?! build)|react-scripts start|webpack[ -](?:serve|dev-server)|ng serve)\b"
 _FILE_SERVER = r"\b(?:serve|http-server|live-server|lite-server|browser-sync|http\.server|open)\b"
+_COMPILES = r"\b(?:tsc|tsup|rollup|esbuild|babel|webpack|unbuild|build|compile)\b"
+_SERVER_SCRIPTS = ("start:prod", "start:dev", "serve", "server")  # for a server that has no `start` or `dev`
 _RUNS_FILE = re.compile(r"\bnode (?:-\S+ )*([\w./-]+)")
 _HOMES = ("index.html", "public/index.html", "src/index.html")
 
@@ -28,8 +38,9 @@ def recipe_for(files: Files, declared: Recipe) -> Recipe:
     if not start and (page := plain_page(files, manifest, start)):
         start = f"{SERVE_FILES} --directory {posixpath.dirname(page)}".removesuffix(" --directory ")
     prepare = declared.prepare or tuple(settings_steps(files))
-    if "build" in manifest.scripts and not any(map(is_build, prepare)) and _runs_built_files(files, manifest, start):
-        prepare = (*prepare, f"{manager} run build")
+    build = build_command(files)
+    if build and not any(is_build(step, files) for step in prepare) and _runs_built_files(files, manifest, start):
+        prepare = (*prepare, build)
     has_packages = any(each.packages for each in all_manifests(files).values())
     return replace(
         declared,
@@ -48,12 +59,29 @@ def manager_of(files: Files) -> str:
 
 def script_of(command: str) -> str:
     """The script that a command such as `npm run dev` runs."""
-    called = re.search(r"\b(?:npm|pnpm|yarn)(?: run)? ([\w:.-]+)", command)
+    called = re.search(r"\b(?:npm|pnpm|yarn)(?: run)?(?: --[\w-]+)* ([\w:.-]+)", command)
     return called[1] if called else ""
 
 
-def is_build(step: str) -> bool:
-    return script_of(step) == "build"
+def build_command(files: Files) -> str:
+    """The `build` script; else a `prepare` script that compiles, as an installation runs it; else the workspaces'."""
+    manifest, manager = read_manifest(files), manager_of(files)
+    if "build" in manifest.scripts:
+        return f"{manager} run build"
+    if manifest.runs("prepare", _COMPILES):
+        return f"{manager} run prepare"
+    has_members_to_build = any("build" in read_manifest(files, each).scripts for each in workspace_folders(files))
+    return _in_each_workspace(files, "build") if has_members_to_build else ""
+
+
+def _in_each_workspace(files: Files, script: str) -> str:
+    if PNPM_WORKSPACE in files:
+        return f"pnpm run --recursive --if-present {script}"
+    return f"npm run {script} --workspaces --if-present"
+
+
+def is_build(step: str, files: Files) -> bool:
+    return script_of(step) == (script_of(build_command(files)) or "build")
 
 
 def serves_page(manifest: Manifest, command: str) -> bool:
@@ -88,6 +116,9 @@ def _start(files: Files, manifest: Manifest, manager: str) -> str:
                 return f"{manager} run dev"
         elif "start" in manifest.scripts:
             return f"{manager} start"
+        script = next((name for name in _SERVER_SCRIPTS if name in manifest.scripts), None)
+        if script and is_server(files, manifest):
+            return f"{manager} run {script}"
     return shlex.join(["node", manifest.programs[0], "--help"]) if manifest.programs else ""
 
 
@@ -96,8 +127,8 @@ def _test(files: Files, manifest: Manifest, manager: str) -> str:
         return ""
     if "test" in manifest.scripts:
         return f"{manager} test"
-    if "workspaces" in manifest.data:
-        return "npm test --workspaces --if-present"
+    if any("test" in read_manifest(files, each).scripts for each in workspace_folders(files)):
+        return _in_each_workspace(files, "test")
     runner = runners.runner_of(files, tests)
     return runners.plain_command(runner, manifest, tests) if runner else ""
 
@@ -109,8 +140,11 @@ def _runs_built_files(files: Files, manifest: Manifest, start: str) -> bool:
         return True
     if any(re.search(r"\b(?:next start|vite preview)\b", command) for command in commands):
         return True
-    main = manifest.data.get("main")
-    return (isinstance(main, str) and not _exists(files, main)) or _is_library(manifest)
+    for folder, each in all_manifests(files).items():
+        main = each.data.get("main")
+        if (isinstance(main, str) and not _exists(files, posixpath.join(folder, main))) or _is_library(each):
+            return True
+    return False
 
 
 def _exists(files: Files, path: str) -> bool:

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 from graphwright.checks.results import DEPENDENCIES, result, skipped
@@ -13,7 +14,7 @@ from graphwright.phrases import counted, name_some
 from graphwright.sandbox import clip
 from graphwright.state import Finding
 from graphwright.toolchains.base import Installed, Part, Setup, Site
-from graphwright.toolchains.node import policy
+from graphwright.toolchains.node import offered_lock, policy
 from graphwright.toolchains.node.manifest import MANIFEST, all_manifests, lock_of, read_manifest
 from graphwright.toolchains.node.order import NPM_LOCK, Order, PlaceError, order_for
 from graphwright.toolchains.node.programs import MissingProgramError, Node, find_node
@@ -24,14 +25,14 @@ MODULES = "node_modules"
 _NEED_A_COPY = frozenset({"next", "patch-package", "prisma"})
 
 
-async def install(part: Part, setup: Setup, draft: Draft) -> Installed:
+async def install(part: Part, setup: Setup, draft: Draft, scratch: Path) -> Installed:
     needs = await in_thread(policy.needs_of, part.files)
     if findings := await in_thread(lambda: policy.refusals(needs, policy.needs_of(part.users_files), setup.trust)):
         return Installed(result(DEPENDENCIES, findings))
     try:
         if placed := next((need for need in needs if need.place), None):
             raise PlaceError(f"{placed.name} comes from {placed.place}")
-        return await _install(part, setup, draft, [need.name for need in needs])
+        return await _install(part, setup, draft, scratch, [need.name for need in needs])
     except MissingProgramError as error:
         return Installed(skipped(DEPENDENCIES, str(error), "machine"))
     except PlaceError as error:
@@ -40,17 +41,19 @@ async def install(part: Part, setup: Setup, draft: Draft) -> Installed:
         return Installed(result(DEPENDENCIES, [Finding(path=MANIFEST, message=str(error))]))
 
 
-async def _install(part: Part, setup: Setup, draft: Draft, names: list[str]) -> Installed:
+async def _install(part: Part, setup: Setup, draft: Draft, scratch: Path, names: list[str]) -> Installed:
     manifest = await in_thread(read_manifest, part.files)
     node = await in_thread(find_node)
     node.require(manifest.table("engines").get("node", ""), "it")
+    environment_with = partial(node.environment, scratch=scratch, builds_addons="binding.gyp" in part.files)
     if not any(each.packages for each in all_manifests(part.files).values()):
-        return Installed(result(DEPENDENCIES, [], "none"), await in_thread(node.environment))
+        return Installed(result(DEPENDENCIES, [], "none"), await in_thread(environment_with))
     order = await in_thread(order_for, part, setup.origin)
-    stored = await stored_packages(order, node, setup.sandbox)
+    offered = await offered_lock.installed_by_offered_lock(part, order, node, setup.sandbox)
+    stored = offered or await stored_packages(order, node, setup.sandbox)
     await in_thread(_require_engines, node, stored, list(manifest.table("dependencies")))
     await in_thread(_furnish, draft, part, order, stored)
-    environment = await in_thread(node.environment, stored.folder)
+    environment = await in_thread(environment_with, stored.folder)
     notes = _notes(part, order, stored, names)
     for script in manifest.install_scripts:
         outcome = await Site(part, setup, draft, environment).run(f"npm run --ignore-scripts {script}")
@@ -59,9 +62,12 @@ async def _install(part: Part, setup: Setup, draft: Draft, names: list[str]) -> 
             return Installed(result(DEPENDENCIES, [Finding(path=MANIFEST, message=message)]))
         if outcome.exit_code:
             notes.append(f"its {script} script failed offline")
-    return Installed(
-        result(DEPENDENCIES, [], "; ".join(notes)), environment, locks=await in_thread(_locks, part, stored)
-    )
+    locks = await in_thread(_locks, part, stored)
+    if offered and not await offered_lock.has_foreign_address(part.files[NPM_LOCK]):
+        locks = {}
+    elif locks and offered_lock.is_offered(part):
+        notes.append(f"{NPM_LOCK} {'loses its addresses' if offered else 'is made anew, as it could not be confirmed'}")
+    return Installed(result(DEPENDENCIES, [], "; ".join(notes)), environment, locks=locks)
 
 
 def _require_engines(node: Node, stored: Stored, names: list[str]) -> None:
@@ -86,7 +92,7 @@ def _locks(part: Part, stored: Stored) -> dict[str, str]:
     """npm's lock, for a project that has none of the user's, or whose packages have changed."""
     manifest, users_lock = read_manifest(part.files), lock_of(part.users_files)
     is_unchanged = MANIFEST in part.users_files and manifest.packages == read_manifest(part.users_files).packages
-    if is_unchanged or users_lock not in (None, NPM_LOCK):
+    if (is_unchanged and not offered_lock.is_offered(part)) or users_lock not in (None, NPM_LOCK):
         return {}
     lock = json.loads(stored.lock)
     own = {key: manifest.data[key] for key in ("name", "version") if key in manifest.data}

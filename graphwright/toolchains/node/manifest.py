@@ -94,9 +94,8 @@ def pnpm_workspace(files: Files) -> dict[str, Any]:
 def workspace_folders(files: Files) -> list[str]:
     declared = read_manifest(files).data.get("workspaces") or pnpm_workspace(files)
     patterns = declared.get("packages") if isinstance(declared, dict) else declared
-    globs = (
-        [posixpath.normpath(each) for each in patterns if isinstance(each, str)] if isinstance(patterns, list) else []
-    )
+    texts = [each for each in patterns if isinstance(each, str)] if isinstance(patterns, list) else []
+    globs = [posixpath.normpath(each.replace("\\", "/")) for each in texts]  # npm takes Windows' separator too
 
     def matches(folder: str, glob: str) -> bool:
         return fnmatchcase(folder, glob) and ("**" in glob or folder.count("/") == glob.count("/"))

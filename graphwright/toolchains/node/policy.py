@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from graphwright.state import Finding
 from graphwright.toolchains.node.manifest import (
     GROUPS,
     MANIFEST,
+    Manifest,
     all_manifests,
     linked_folder,
     pnpm_workspace,
@@ -56,6 +57,21 @@ def needs_of(files: Files) -> list[Need]:
                 if not (is_workspace or spec.startswith("workspace:")) and linked_folder(files, folder, spec) is None:
                     needs.append(_need(posixpath.join(folder, MANIFEST), name, spec))
     return list(dict.fromkeys(needs))
+
+
+def needs_in_lock(releases: Mapping[str, Manifest]) -> list[Need]:
+    """All that npm may fetch for these entries of its lock. Their optional peers it does not."""
+    needs = []
+    for path, release in releases.items():
+        needs.append(Need(path, str(release.data.get("name", path.rpartition("node_modules/")[2]))))
+        meta = release.data.get("peerDependenciesMeta")
+        optional = [name for name, each in meta.items() if each == {"optional": True}] if isinstance(meta, dict) else []
+        for group in ("dependencies", "optionalDependencies", "peerDependencies"):
+            wanted = release.table(group).items()
+            needs += [
+                _need(path, name, spec) for name, spec in wanted if group != "peerDependencies" or name not in optional
+            ]
+    return needs
 
 
 def _leaves(name: str, value: Any) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """This machine's Node, and its package managers, which run outside the sandbox and run no package's code."""
 
 import functools
+import json
 import os
 import re
 import shutil
@@ -12,6 +13,7 @@ from pathlib import Path
 from graphwright.sandbox import Environment, Outcome
 from graphwright.sandbox.process import Launch, scratch_folder, supervise
 from graphwright.sandbox.programs import toolchains
+from graphwright.toolchains.compiled import write_launcher
 
 HOOKS = Path(__file__).with_name("hooks")
 INSTALL_SECONDS = 900
@@ -34,6 +36,13 @@ _SAFE_SETTINGS = {
     "fetch_retries": "1",
     "fetch_retry_mintimeout": "1000",
 }
+# pnpm would reinstall packages that it finds linked, or fetch the version of itself that a project names.
+# Each call needs them anew, as pnpm blanks them for the scripts that it runs.
+_PNPM_SETTINGS = "export " + " ".join(
+    f"{tool}_config_{setting}=false"
+    for tool in ("npm", "pnpm")
+    for setting in ("verify_deps_before_run", "manage_package_manager_versions")
+)
 
 
 class MissingProgramError(Exception):
@@ -54,20 +63,23 @@ class Node:
         if self.is_older_than(versions):
             raise MissingProgramError(f"{who} needs Node {versions}, and this machine has {self.version}: {HOW_TO_GET}")
 
-    def environment(self, *readable: Path) -> Environment:
+    def environment(self, *readable: Path, scratch: Path | None = None, builds_addons: bool = False) -> Environment:
+        """npm warns of each `npm_config_` variable that it does not know, so other tools get theirs only at need."""
         programs, variables = toolchains()
         prefix = self.program.parent.parent
         variables |= {"npm_config_offline": "true", "npm_config_update_notifier": "false", "BROWSER": "none"}
         variables["DANGEROUSLY_DISABLE_HOST_CHECK"] = "true"  # react-scripts needs a LAN address for that check
-        # pnpm would reinstall packages that it finds linked, or fetch the version of itself that a project names.
-        for setting in ("verify_deps_before_run", "manage_package_manager_versions"):
-            variables |= {f"npm_config_{setting}": "false", f"pnpm_config_{setting}": "false"}
-        if (headers := prefix / "include" / "node").is_dir():  # else node-gyp would download them
+        if builds_addons and (headers := prefix / "include" / "node").is_dir():  # else node-gyp would download them
             programs.append(headers)
             variables["npm_config_nodedir"] = str(prefix)
         for manager in filter(None, map(shutil.which, ("pnpm", "yarn"))):
             programs += [folder for folder in Path(manager).resolve().parents if folder.parent.name == "node_modules"]
-        return Environment(self.program, (self.program, *programs, HOOKS, *readable), tuple(variables.items()))
+        first = self.program
+        if scratch and (pnpm := shutil.which("pnpm")):
+            first = write_launcher(scratch / "bin" / "pnpm", _PNPM_SETTINGS, Path(pnpm))
+            programs.append(first.parent)
+            variables["PATH"] = os.pathsep.join([str(self.program.parent), variables["PATH"]])
+        return Environment(first, (self.program, *programs, HOOKS, *readable), tuple(variables.items()))
 
 
 def find_node() -> Node:
@@ -106,10 +118,18 @@ def users_variables() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name.lower().startswith("npm_config_")}
 
 
+async def users_registry(folder: Path = Path("/")) -> str:
+    answer = await run_manager(["npm", "config", "get", "registry"], folder, {})
+    return answer.stdout.strip().rstrip("/")
+
+
 async def run_manager(command: Sequence[str], folder: Path, settings: Mapping[str, str]) -> Outcome:
     """With the user's own settings, such as `~/.npmrc`, but for those that would let code run."""
     ours = {f"npm_config_{name}": value for name, value in {**_SAFE_SETTINGS, **settings}.items()}
     theirs = {name: value for name, value in os.environ.items() if name.lower() not in ours and name != "NODE_ENV"}
+    if command[0] == "npm":
+        hook = json.dumps(f"--require={HOOKS / 'registry_only.cjs'}", ensure_ascii=False)
+        ours["NODE_OPTIONS"] = f"{os.getenv('NODE_OPTIONS', '')} {hook}"
     async with scratch_folder() as scratch:
         launch = Launch([shutil.which(command[0]) or command[0], *command[1:]])
         return await supervise(launch, cwd=folder, scratch=scratch, variables=theirs | ours, seconds=INSTALL_SECONDS)

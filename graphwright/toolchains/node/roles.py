@@ -1,6 +1,7 @@
 """What a file is to a Node project, and what a change may not do to its tests."""
 
 import re
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from graphwright.checks.conventions import is_aside, is_named_like_a_test, is_named_like_test_settings
@@ -53,9 +54,9 @@ def imports(content: str) -> list[str]:
     return _IMPORTS.findall(content)
 
 
-def tests_the_project(content: str, own_name: str) -> bool:
+def tests_the_project(content: str, own_names: Iterable[str]) -> bool:
     """Whether a test file asserts something, and loads, reads or runs something of the project's."""
-    own = (".", "@/", "~", "#", "$", "src/", *([own_name] if own_name else []))
+    own = (".", "@/", "~", "#", "$", "src/", *filter(None, own_names))
     uses_it = any(name.startswith(own) for name in imports(content)) or _REACHES_OUT.search(content)
     return bool(uses_it and _ASSERTS.search(_IMPORTS.sub("", content)))
 

@@ -76,7 +76,7 @@ def command_for(runner: Runner, files: Files, tests: Sequence[str], users_files:
     else:
         call = _with_our_settings(runner, manifest, tests)
     paths = shlex.join(f"./{path}" for path in tests)
-    return f'PATH="$PWD/node_modules/.bin:$PATH"; {call}{_ONLY_THESE.get(runner, "")} {paths}'
+    return f"{call}{_ONLY_THESE.get(runner, '')} {paths}"
 
 
 def _with_our_settings(runner: Runner, manifest: Manifest, tests: Sequence[str]) -> str:

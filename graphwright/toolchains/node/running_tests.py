@@ -2,6 +2,8 @@
 
 import json
 import posixpath
+import shlex
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,22 +17,23 @@ from graphwright.sandbox import Outcome, clip
 from graphwright.toolchains.base import Part, Site, TestRequest
 from graphwright.toolchains.command import SCRIPT_TEST
 from graphwright.toolchains.node import errors, reports, roles, runners
-from graphwright.toolchains.node.manifest import MANIFEST, all_manifests, read_manifest
+from graphwright.toolchains.node.manifest import MANIFEST, all_manifests, read_manifest, workspace_folders
 from graphwright.toolchains.node.programs import HOOKS, lacking_manager
 
 _WHOLE_SCRIPT = f"{MANIFEST}::{SCRIPT_TEST}"
+_PROGRAMS = 'PATH="$PWD/node_modules/.bin:$PATH"'
 _REPORTS = "node_modules/.test-reports"
 _REPORT_BYTES = 200_000_000
 
 
 def proves(files: Files, test: str) -> bool:
-    name = str(read_manifest(files).data.get("name", ""))
+    names = [str(manifest.data.get("name", "")) for manifest in all_manifests(files).values()]
     path = test.partition("::")[0]
     if test == _WHOLE_SCRIPT:
         return _script_runs_tests(files) and any(
-            roles.tests_the_project(files[p], name) for p in roles.test_files(files)
+            roles.tests_the_project(files[p], names) for p in roles.test_files(files)
         )
-    return path not in files or roles.tests_the_project(files[path], name)  # else it was compiled from a test
+    return path not in files or roles.tests_the_project(files[path], names)  # else it was compiled from a test
 
 
 def _script_runs_tests(files: Files) -> bool:
@@ -55,10 +58,22 @@ async def run_tests(site: Site, request: TestRequest) -> TestReport:
 def _command(part: Part, request: TestRequest) -> str:
     named = [target.partition("::")[0] for target in request.targets]
     tests = [path for path in roles.test_files(part.files) if any(is_within(path, each) for each in named)]
-    runner = runners.runner_of(part.files, tests) if tests else None
-    if runner is None:
-        return part.recipe.test
-    return runners.command_for(runner, part.files, tests, part.users_files if request.is_guarded else None)
+    # A workspace with a test script has its own runner and settings.
+    homes = [each for each in workspace_folders(part.files) if "test" in read_manifest(part.files, each).scripts]
+    by_home = defaultdict(list)
+    for path in tests:
+        home = max((each for each in homes if is_within(path, each)), key=len, default="")
+        by_home[home].append(posixpath.relpath(path, home or "."))
+    calls = []
+    for home, paths in by_home.items():
+        files, users_files = part.files.under(home), part.users_files.under(home)
+        if (runner := runners.runner_of(files, paths)) is None:
+            return part.recipe.test
+        call = runners.command_for(runner, files, paths, users_files if request.is_guarded else None)
+        calls.append(f"(cd {shlex.quote(home)} && {_PROGRAMS}; {call})" if home else call)
+    if len(calls) > 1:
+        calls = [*(f"{call} || failed=1" for call in calls), "exit $failed"]
+    return "; ".join([_PROGRAMS, *calls]) if calls else part.recipe.test
 
 
 def _node_options(part: Part, command: str) -> str:

@@ -4,18 +4,22 @@ import json
 import posixpath
 import re
 import shlex
+from dataclasses import replace
 
-from graphwright.checks.results import SMOKE, result, skipped
+from graphwright.checks.conventions import in_test_folder, is_aside
+from graphwright.checks.results import BUILD, SMOKE, result, skipped
 from graphwright.checks.starting import SERVER_SECONDS, Started, start_program
 from graphwright.concurrency import gather, in_thread
+from graphwright.files.paths import join
 from graphwright.phrases import name_some
 from graphwright.sandbox import Loopback
 from graphwright.state import Check, Finding
 from graphwright.toolchains.base import Role, Site
 from graphwright.toolchains.node import conventions, errors, roles
-from graphwright.toolchains.node.building import failed_build
-from graphwright.toolchains.node.manifest import MANIFEST, read_manifest
-from graphwright.toolchains.settings import is_setting
+from graphwright.toolchains.node.building import failed_build, is_left_to_start, may_start
+from graphwright.toolchains.node.manifest import MANIFEST, read_manifest, workspace_folders
+from graphwright.toolchains.recipe import Recipe
+from graphwright.toolchains.settings import is_setting, variables_of
 from graphwright.toolchains.web import browser
 
 _MOST_PROGRAMS = 8
@@ -26,11 +30,44 @@ _CRASH = re.compile(r"(?m)^Node\.js v\d|: not found$|Missing script:|^\s+at .*:\
 
 
 async def start(site: Site) -> Check | None:
-    files, recipe = site.part.files, site.part.recipe
-    manifest = read_manifest(files)
-    for step in (step for step in recipe.prepare if not is_setting(step)):
+    part = site.part
+    steps = [step for step in part.recipe.prepare if not is_setting(step)]
+    if all(conventions.is_build(step, part.files) for step in steps) and not await in_thread(may_start, part):
+        return None
+    for step in steps:
         if check := failed_build(step, await site.run(step), site):
             return check
+    check = await _start_built(site)
+    if not part.recipe.start:
+        check = await _start_workspaces(site) or check
+    if check is None and await in_thread(is_left_to_start, part):
+        return result(BUILD, [], f"`{conventions.build_command(part.files)}`")
+    return check
+
+
+async def _start_workspaces(site: Site) -> Check | None:
+    """Each app among them, alone."""
+    checks: list[Check] = []
+    for folder in await in_thread(workspace_folders, site.part.files):
+        files = site.part.files.under(folder)
+        recipe = await in_thread(conventions.recipe_for, files, Recipe("node", join(site.part.folder, folder)))
+        if not recipe.start or is_aside(f"{folder}/") or in_test_folder(f"{folder}/") or len(checks) == _MOST_PROGRAMS:
+            continue
+        part = replace(site.part, recipe=recipe, files=files, users_files=site.part.users_files.under(folder))
+        member = replace(site, part=part, variables=variables_of(recipe.prepare, files) | site.variables)
+        if check := await _start_built(member):
+            findings = [each | {"path": each["path"] and join(folder, each["path"])} for each in check["findings"]]
+            checks.append(check | {"findings": findings, "summary": f"{folder}: {check['summary']}"})
+    if not checks:
+        return None
+    # One that failed, else one that leaves a gap, stands for them all.
+    worst = max(checks, key=lambda check: (check["outcome"] == "failed", "gap" in check, check["outcome"] != "passed"))
+    return worst | {"summary": "; ".join(check["summary"] for check in checks)}
+
+
+async def _start_built(site: Site) -> Check | None:
+    files, recipe = site.part.files, site.part.recipe
+    manifest = read_manifest(files)
     programs = [shlex.join(["node", path, "--help"]) for path in manifest.programs[:_MOST_PROGRAMS]]
     checks = await gather(_run(site, command, is_server=False) for command in programs)
     if trouble := next((check for check in checks if check["outcome"] != "passed"), None):

@@ -18,7 +18,7 @@ from graphwright.settings import cache_folder
 from graphwright.toolchains.cache import Cache
 from graphwright.toolchains.node.manifest import MANIFEST, read_manifest
 from graphwright.toolchains.node.order import NPM_LOCK, Order, PlaceError, bare_lock
-from graphwright.toolchains.node.programs import INSTALL_SECONDS, Node, run_manager, users_variables
+from graphwright.toolchains.node.programs import INSTALL_SECONDS, Node, run_manager, users_registry, users_variables
 
 _VERSION = 1
 _KEPT_LOCKS, _KEPT_INSTALLATIONS, _KEPT_BYTES = 500, 30, 8 * 1024**3
@@ -49,7 +49,7 @@ class Stored:
 async def stored_packages(order: Order, node: Node, sandbox: Sandbox) -> Stored:
     files = dict(order.files)
     if order.manager == "npm":
-        files[NPM_LOCK] = await _resolve(order, node)
+        files[NPM_LOCK] = await resolved_lock(order, node)
         files.pop("yarn.lock", None)
 
     async def fill(entry: Path) -> None:
@@ -68,7 +68,7 @@ async def stored_packages(order: Order, node: Node, sandbox: Sandbox) -> Stored:
     return Stored(entry / _PROJECT, files.get(NPM_LOCK, ""), unbuilt.split())
 
 
-async def _resolve(order: Order, node: Node) -> str:
+async def resolved_lock(order: Order, node: Node) -> str:
     async def fill(entry: Path) -> None:
         await in_thread(_write, entry, order.files)
         try:
@@ -100,8 +100,7 @@ def _write(folder: Path, files: Mapping[str, str]) -> None:
 
 async def _point_at_registry(folder: Path, lock: str) -> None:
     """Yarn fetches each address in its lock as it stands, whatever registry the user has chosen."""
-    answer = await run_manager(["npm", "config", "get", "registry"], folder, {})
-    registry = answer.stdout.strip().rstrip("/")
+    registry = await users_registry(folder)
     pointed = re.sub(r'(?<=resolved ")\S*?(?=/(?:@[^/\s]+/)?[^/\s]+/-/)', lambda _: registry, lock)
     await in_thread(_write, folder, {"yarn.lock": pointed})
 
@@ -130,7 +129,7 @@ def _complaint(outcome: Outcome) -> str:
 async def _run_install_scripts(folder: Path, node: Node, sandbox: Sandbox) -> list[str]:
     """In the sandbox, offline. Many only download an optional binary, so one that fails is named and stops nothing."""
     unbuilt = []
-    environment = await in_thread(node.environment)
+    environment = await in_thread(node.environment, builds_addons=True)
     for name in await in_thread(_with_install_scripts, folder):
         outcome = await sandbox.run(
             ["npm", "rebuild", "--no-bin-links", "--", name],

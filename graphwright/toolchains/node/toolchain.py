@@ -53,7 +53,7 @@ class Node:
         return await in_thread(check)
 
     async def install(self, part: Part, setup: Setup, draft: Draft, scratch: Path, wanted: Sequence[str]) -> Installed:
-        return await installing.install(part, setup, draft)
+        return await installing.install(part, setup, draft, scratch)
 
     def could_supply(self, part: Part, output: str) -> list[str]:
         return []  # every group is installed

@@ -74,7 +74,10 @@ class Browser:
         text, _, self._buffer = self._buffer.partition(b"\0")
         message: dict[str, Any] = json.loads(text)
         if message.get("method") == "Page.javascriptDialogOpening":
-            self.send("Page.handleJavaScriptDialog", accept=True)
+            # A page may ask again until it gets an answer. This one serves as a name and as a number.
+            self.send(
+                "Page.handleJavaScriptDialog", accept=True, promptText=message["params"].get("defaultPrompt") or "1"
+            )
         if "method" in message:
             self.events.append(message)
         return message
