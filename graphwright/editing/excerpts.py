@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
 from graphwright.phrases import name_some, shortened
@@ -15,6 +15,10 @@ _WORD = re.compile(r"[A-Z]{2,}+(?![a-z])|[A-Za-z][a-z]++|[^\W\x00-\x7f]")
 _TITLE = r"(?:#{1,6}| {0,4}(?:async |export |pub )?(?:def|class|func|function|fn|impl)) "
 _OPENS_A_PART = re.compile(rf"{_TITLE}| {{0,4}}@")
 _NAMED = re.compile(rf"(?m)^(?!# ){_TITLE}(\w[\w .-]*)")
+_FUNCTION = re.compile(r" {0,4}(?:async |export |pub )?(?:def|func|function|fn) (\w+)")
+_CONSTANT = re.compile(r" {0,4}(?:export )?(?:const )?(\w+)(?:: [^=]{1,80})? = ")
+# Prose could hold a plain word such as "run" by chance.
+_SPELT_AS_CODE = re.compile(r"\b(?:(?=\w{0,40}(?:_|[a-z][A-Z]))\w++|(?<=[`.])\w++|\w++(?=\())")
 _OPENING_COMMENT = re.compile(r'''(?s)(?:(?:#|//)[^\n]*\n|""".*?"""\n|/\*.*?\*/\n|\n)*+''')
 # They are rare in code, so they would make any prose seem relevant.
 _FILLERS = "a add all an and any are be by each for from is in it of on or should so that the this to when with"
@@ -26,7 +30,9 @@ _GAP_CHARACTERS = 200
 class _Part:
     text: str = ""
     owner: str = ""  # the class that it lies in
+    function: str = ""  # the one that it begins inside
     title: str = ""  # the heading or the definition that it lies under
+    names: set[str] = field(default_factory=set)  # the functions and constants of which it holds a piece
     is_notice: bool = False  # of copyright
 
 
@@ -68,8 +74,12 @@ def excerpt(text: str, subject: str, characters: int) -> str:
     weights = scores(subject, counts)
     first, last = int(parts[0].is_notice), len(parts) - 1
     ends = [first, last] if characters > 2 * _MOST_PART else [first]  # new code often goes at the end
-    # Among equals, the first part of a section says the most.
-    nearest = sorted(range(first, len(parts)), key=lambda at: (-weights[at], not parts[at].text.startswith("#")))
+    named = set(_SPELT_AS_CODE.findall(subject))
+    # A definition that the subject names comes first. Among equals, the first part of a section says the most.
+    nearest = sorted(
+        range(first, len(parts)),
+        key=lambda at: (named.isdisjoint(parts[at].names), -weights[at], not parts[at].text.startswith("#")),
+    )
     chosen: set[int] = set()
     room = characters - _GAP_CHARACTERS
     for at in dict.fromkeys([*ends, *nearest]):
@@ -94,8 +104,8 @@ def _with_gaps(parts: Sequence[_Part], chosen: set[int]) -> Iterator[str]:
             if names := _NAMED.findall(text):
                 mark = shortened(f"{mark}: {name_some(names, 6)}", 130)
             following = parts[places[-1] + 1 : places[-1] + 2]
-            if following and following[0].owner:
-                mark += shortened(f"; next is part of class {following[0].owner}", 65)
+            if following and (place := ".".join(filter(None, (following[0].owner, following[0].function)))):
+                mark += shortened(f"; next is part of {place}", 65)
             yield f"[{mark}]\n"
         line += lines
 
@@ -104,16 +114,24 @@ def _with_gaps(parts: Sequence[_Part], chosen: set[int]) -> Iterator[str]:
 def _cut(text: str) -> tuple[list[_Part], list[Counter[str]]]:
     notice = _notice(text)
     parts = [_Part(notice, is_notice=True), _Part()] if notice else [_Part()]
-    owner = title = before = ""
+    owner = function = constant = title = before = ""
     for line in re.findall(rf"[^\n]{{1,{_MOST_PART}}}\n?|\n", text[len(notice) :]):
-        if line[0].strip() and not line.startswith((")", "#")):
-            owner = ""
+        is_at_the_margin = line[0].strip() and not line.startswith((")", "#"))
+        if is_at_the_margin:
+            owner = function = constant = ""
         if _OPENS_A_PART.match(line):
             title = line
+        if _FUNCTION.match(line) or line.startswith("    @"):
+            function = constant = ""
         if _begins_a_part(line, before, len(parts[-1].text)):
-            parts.append(_Part(owner=owner, title=title))
+            parts.append(_Part(owner=owner, function=function, title=title))
         if opened := re.match(r"(?:export )?class (\w+)", line):
             owner = opened[1]
+        elif opened := _FUNCTION.match(line):
+            function = opened[1]
+        elif not function and (opened := _CONSTANT.match(line)):
+            constant = opened[1]
+        parts[-1].names.add(function or constant)
         parts[-1].text += line
         before = line
     return parts, [words(f"{part.owner} {part.title} {part.text}") for part in parts]

@@ -37,7 +37,13 @@ def test_an_excerpt_skips_the_copyright_and_names_the_class_of_a_method():
     wanted = "    def refund(self):\n" + "        self.pay_back()\n" * 20
     shown = excerpt(f"{NOTICE}import os\n\n\nclass Till:\n{methods(20)}{wanted}{methods(20)}", "refund", 2000)
     assert "Copyright" not in shown and "import os" in shown
-    assert f"next is part of class Till]\n{wanted}" in shown
+    assert f"next is part of Till]\n{wanted}" in shown
+
+
+def test_a_definition_that_is_named_is_shown_whole():
+    table = "    default_config = {\n" + "        'KEY': None,\n" * 100 + "    }\n"
+    chatter = "    def other(self):\n" + "        # the default config, with a default\n" * 300
+    assert table in excerpt(f"class App:\n{table}{chatter}", "Add to default_config", 4000)
 
 
 LINES = st.sampled_from([NOTICE, "class A:\n", methods(1), "\n", "# Title\n", "refund " * 300, "@mark\n"])
