@@ -64,6 +64,16 @@ def tests_in(text: str) -> list[str]:
     ]
 
 
+def package_of(text: str) -> str:
+    clauses = (node for node in _declarations(text) if node.type == "package_clause")
+    return next((_text(name) for clause in clauses for name in clause.named_children), "")
+
+
+def names_shared(text: str, test: str) -> int:
+    """How many of a file's functions a test mentions."""
+    return len((_functions(text).keys() - {"main"}) & set(re.findall(r"\w+", test)))
+
+
 def steers_tests(text: str) -> bool:
     return bool({"TestMain", "init"} & _functions(text).keys())
 

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -14,6 +14,7 @@ from graphwright.files.paths import join, parents
 from graphwright.state import Check
 from graphwright.toolchains.base import Installed, Part, Role, Setup, Site, TestRequest
 from graphwright.toolchains.go import building, installing, running_tests, source
+from graphwright.toolchains.go.placing import place_for_test
 from graphwright.toolchains.recipe import Recipe
 from graphwright.toolchains.settings import settings_steps
 
@@ -49,6 +50,9 @@ class Go:
 
     def test_files(self, files: Files) -> list[str]:
         return source.test_files(files)
+
+    def place_for_test(self, path: str, files: Tree, given: Collection[str]) -> str:
+        return place_for_test(path, files, self.detect(files))
 
     def proves(self, files: Files, test: str) -> bool:
         path, _, name = test.partition("::")

@@ -1,6 +1,8 @@
 """Which folders hold a Node project. A `package.json` that only brings tools to another language's project does not."""
 
+import posixpath
 import re
+from collections.abc import Collection
 
 from graphwright.checks.conventions import in_test_folder, is_aside
 from graphwright.checks.tree import Files, Tree
@@ -31,6 +33,28 @@ def project_folders(files: Tree) -> list[str]:
     if found or is_of_another_language(files):
         return found
     return [""] if any("node:test" in roles.imports(files[path]) for path in roles.test_files(files)) else []
+
+
+def place_for_test(path: str, files: Tree, given: Collection[str]) -> str:
+    """Where its relative imports lead to the project's files; failing that, at least within a project."""
+    folder, name = posixpath.split(path)
+    own = [each for each in files if each not in given]
+    modules, helpers = set(map(_module, own)), set(map(_module, given))
+    relative = (each for each in roles.imports(files[path]) if each.startswith("."))
+    wanted = [each for each in relative if _module(posixpath.join(folder, each)) not in helpers]
+    homes = sorted({posixpath.dirname(each) for each in own if each.endswith((*roles.CODE, MANIFEST))})
+    projects = project_folders(files.with_changes(dict.fromkeys(given)))
+    for place in (folder, *homes, *(join(home, "tests") for home in homes)) if wanted else ():
+        if all(_module(posixpath.join(place, each)) in modules for each in wanted):
+            return join(place, name)
+    if wanted and all(each.startswith("./") for each in wanted):  # its code cannot lie among tests
+        path = path.removeprefix("tests/")
+    return join(projects[0], path) if projects and not any(is_within(path, each) for each in projects) else path
+
+
+def _module(path: str) -> str:
+    """Less all that an import may leave out, or spell otherwise."""
+    return re.sub(r"(?:/?\bindex)?(?:\.[cm]?[jt]sx?)?$", "", posixpath.normpath(path), count=1) or "."
 
 
 def other_code(files: Files) -> list[str]:

@@ -1,6 +1,6 @@
 """Node and TypeScript as a `Toolchain`. The work is in this folder's other modules."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from graphwright.checks.pytest_run import TestReport
@@ -36,6 +36,9 @@ class Node:
 
     def test_files(self, files: Files) -> list[str]:
         return roles.test_files(files)
+
+    def place_for_test(self, path: str, files: Tree, given: Collection[str]) -> str:
+        return layout.place_for_test(path, files, given)
 
     def proves(self, files: Files, test: str) -> bool:
         return running_tests.proves(files, test)

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -15,7 +15,7 @@ from graphwright.state import Check
 from graphwright.toolchains.base import Installed, Part, Role, Setup, Site, TestRequest
 from graphwright.toolchains.recipe import Recipe
 from graphwright.toolchains.rust import building, installing, running_tests, source
-from graphwright.toolchains.rust.manifests import LOCK, MANIFEST, parsed, test_settings
+from graphwright.toolchains.rust.manifests import LOCK, MANIFEST, parsed, table, test_settings
 from graphwright.toolchains.settings import settings_steps
 
 _BUILDS_AN_EXTENSION = re.compile(r"\bmaturin\b|setuptools[-_]rust")
@@ -56,6 +56,17 @@ class Rust:
 
     def test_files(self, files: Files) -> list[str]:
         return source.test_files(files)
+
+    def place_for_test(self, path: str, files: Tree, given: Collection[str]) -> str:
+        """In the `tests` folder of a package: of several, the one that it names."""
+        manifests = (each for each in files if PurePosixPath(each).name == MANIFEST and not is_aside(each))
+        packages = {each.removesuffix(MANIFEST): table(parsed(files[each]), "package") for each in manifests}
+        names = {folder: str(each["name"]).replace("-", "_") for folder, each in packages.items() if "name" in each}
+        above, tests, below = path.rpartition("tests/")
+        if not (names and tests) or above[-1:] not in ("", "/"):
+            return path
+        used = re.findall(r"(?:CARGO_BIN_EXE_|\b)(\w+)", files[path].replace("-", "_"))
+        return max(names, key=lambda folder: (folder == above, names[folder] in used, -len(folder))) + tests + below
 
     def proves(self, files: Files, test: str) -> bool:
         path, _, name = test.partition("::")

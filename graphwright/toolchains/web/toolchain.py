@@ -1,7 +1,7 @@
 """Pages that need no Node as a `Toolchain`. Those of a Node project are loaded by that toolchain, in the same way."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -46,6 +46,9 @@ class Web:
 
     def test_files(self, files: Files) -> list[str]:
         return []  # tests make it a Node project
+
+    def place_for_test(self, path: str, files: Tree, given: Collection[str]) -> str:
+        return path
 
     def proves(self, files: Files, test: str) -> bool:
         return False
