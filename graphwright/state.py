@@ -1,6 +1,6 @@
 """What goes into the graph and what comes out. Plain JSON types only, so that any checkpointer can hold them."""
 
-from typing import Literal, NotRequired
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict  # pydantic, which draws the graph's schemas, needs this one before Python 3.12
 
@@ -10,10 +10,13 @@ EXIT_CODES: dict[Status, int] = {"verified": 0, "unverified": 0, "failing": 1, "
 
 
 class FileArtifact(TypedDict):
-    """One text file. The path is relative to the project and uses forward slashes."""
+    """One file. The path is relative to the project and uses forward slashes."""
 
     path: str
     content: str
+    # Only in the result of a run with a template and no workspace:
+    encoding: NotRequired[Literal["base64"]]
+    executable: NotRequired[bool]
 
 
 class Usage(TypedDict):
@@ -85,9 +88,10 @@ class Baseline(TypedDict):
 class Job(TypedDict):
     """The graph's input."""
 
-    requirement: str
+    requirement: NotRequired[str]  # only a graph with a template can do without
     project: NotRequired[str | None]  # a subfolder of the workspace to use as the target
     tests: NotRequired[str | list[FileArtifact] | None]  # the user's own: a path, their source text, or the files
+    data: NotRequired[dict[str, Any] | None]  # the answers to the template's questions
 
 
 class ToolState(TypedDict, total=False):
@@ -96,6 +100,8 @@ class ToolState(TypedDict, total=False):
     requirement: str
     project: str | None
     files_to_write: list[FileArtifact]
+    template_files: list[str]  # with a workspace, `files_to_write` holds only those of them that the model changed
+    deleted_files: list[str]  # or moved away
     written_files: list[str]
     errors: list[str]
     final_answer: str
@@ -115,6 +121,7 @@ class DraftJob(Job):
 
     replaces: NotRequired[dict[str, str]]  # earlier output, by digest: it may be replaced or removed while unedited
     journal: NotRequired[str]  # a folder where finished replies outlive a crash
+    rendered: NotRequired[dict[str, Any] | None]  # a template's files to start from, as `Rendered.to_json` gives them
 
 
 class PlannedFile(TypedDict):
@@ -133,6 +140,8 @@ class Declarations(TypedDict, total=False):
     run: str
     examples: list[list[str]]  # those of the requirement that bind: the file, the input and the result of each
     new_behaviour: str  # of a change; empty if it only reshapes code
+    delete: list[str]
+    move: list[list[str]]  # the old and the new path of each
 
 
 NextStep = Literal["repair", "vouch", "referee", "done"]
@@ -144,9 +153,12 @@ class RunState(ToolState, total=False):
     tests: str | list[FileArtifact] | None
     replaces: dict[str, str]
     journal: str
+    data: dict[str, Any] | None
+    rendered: dict[str, Any] | None  # a template's files, for a draft that travels or has no workspace
+    rendered_digest: str  # of those that wait in the workspace's history instead
     started: float
     planner_usage: Usage  # the part of `usage` that a separate planner took
-    existing: list[str]  # the user's files in the target
+    existing: list[str]  # the user's files in the target, and the template's
     plan: list[PlannedFile]  # empty where the model gave its files in one reply
     declared: Declarations
     user_tests: list[FileArtifact]

@@ -30,6 +30,10 @@ AllowPackageOption = Annotated[
     list[str] | None,
     typer.Option("--allow-package", metavar="NAME", help="A package to trust though it is not well known. Repeatable."),
 ]
+TemplateOption = Annotated[
+    str | None,
+    typer.Option("--template", metavar="SRC", help="A Copier or Cookiecutter template: a folder or a git URL."),
+]
 PricesOption = Annotated[
     tuple[float, float] | None,
     typer.Option("--prices", metavar="IN OUT", help="Show costs, given the prices of a million tokens."),

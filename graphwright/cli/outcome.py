@@ -12,6 +12,7 @@ from rich.tree import Tree
 from graphwright.cli.checks_view import show_checks, show_verdict
 from graphwright.cli.terminal import printable, show
 from graphwright.models.budget import money
+from graphwright.phrases import counted, name_some
 from graphwright.state import ToolState, usage_line
 
 _NEVER_WRAPS = 10_000
@@ -20,9 +21,13 @@ _NEVER_WRAPS = 10_000
 def show_outcome(result: ToolState, workspace_option: str) -> None:
     folder = Path(result["folder"])
     shown_folder = os.path.relpath(folder) if folder.is_relative_to(Path.cwd()) else str(folder)
-    paths = [file["path"] for file in result["files_to_write"]]
+    paths, deleted = [file["path"] for file in result["files_to_write"]], result["deleted_files"]
     if paths:
         show(_drawn(shown_folder, paths))
+    if (given := set(result["template_files"]) - {*paths, *deleted}) and result["status"] != "aborted":
+        show(f"From the template, {counted(len(given), 'file')}: {name_some(sorted(given))}")
+    if deleted:
+        show(f"Deleted or moved: {name_some(deleted)}")
     show_checks(result["checks"], [] if result["status"] == "aborted" else result["errors"])
     verdict, _, whereabouts = result["final_answer"].rpartition("\n")
     show_verdict(result["status"], verdict, after_checks=bool(result["checks"]))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from graphwright.checks.results import HOST
 from graphwright.checks.tree import Files, Tree
 from graphwright.judge.guard import altered_tests, tampering
+from graphwright.new.bounds import why_locked
 from graphwright.new.derived import examples_in
 from graphwright.new.doubtful_tests import failing_tests, is_support, source_of, support_files
 from graphwright.new.examples.prose import STRING
@@ -61,7 +62,9 @@ def is_upheld(failure: Failure, path: str, new: str, wrong: Collection[str]) -> 
 def _out_of_bounds(failure: Failure, path: str, spec: Spec) -> str:
     if path in spec.user_tests or path in examples_in(failure.files, spec):
         return f"{path} belongs to the tests, which a repair may not change"
-    if path in spec.existing and path not in failure.files and not spec.may_replace:
+    if reason := why_locked(path, spec):
+        return reason
+    if path not in failure.files and not spec.may_change(path):
         return f"{path} was there before this run, and is not part of it"
     if is_lock(path):
         return f"{path} is written by its package manager: change the manifest"

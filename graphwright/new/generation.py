@@ -23,7 +23,9 @@ def writer_for(session: Session, profile: Profile, spec: Spec, report: Callable[
     return (SamplingWriter if profile.small else PlanningWriter)(session, profile, spec, report)
 
 
-def checked_requirement(requirement: object) -> str:
+def checked_requirement(requirement: object, *, may_be_empty: bool = False) -> str:
+    if may_be_empty and (requirement is None or (isinstance(requirement, str) and not requirement.strip())):
+        return ""
     if not isinstance(requirement, str) or not requirement.strip():
         raise UsageError("the requirement is empty: say what to build")
     if len(requirement) > limits.REQUIREMENT_CHARACTERS:

@@ -22,6 +22,7 @@ from graphwright.new.tariff import GivenPrices, tariff_of
 from graphwright.nodes import default_input, node
 from graphwright.sandbox import choose_sandbox
 from graphwright.state import DraftJob, Job, NextStep, RunState, ToolState
+from graphwright.templates import Rendered, Template, open_template
 
 Step = Callable[[Services, RunState], Coroutine[Any, Any, RunState]]
 
@@ -52,6 +53,7 @@ def build_graph(
     allow_packages: Sequence[str] = (),
     vouch: Callable[[list[str]], bool] | None = None,
     tests_from: str | Path | None = None,
+    template: str | Path | Template | Rendered | None = None,
     planner: BaseChatModel | Gateway | str | None = None,
     checks: HostCheck | Iterable[HostCheck] | None = None,
     prices: GivenPrices | None = None,
@@ -72,6 +74,7 @@ def build_graph(
     allow_packages: packages to trust though they are not well known.
     vouch: asked whether to trust other such packages, once the model has failed to do without them.
     tests_from: a folder in which the input's `tests` may name a file or folder by a string. A `Path` always may.
+    template: a Copier or Cookiecutter template, as a folder or a git URL. The input's `data` holds its answers.
     planner: another model, given as `model` is, that makes the plan.
     checks: functions, sync or async, from the project's files to findings, which are then repaired.
     prices: of a million tokens in and out, for the result's `cost`. `planner_prices`: the planner's, if they differ.
@@ -84,8 +87,17 @@ def build_graph(
         raise UsageError("with no workspace nothing is written or kept, so there is no dry run and nothing to approve")
     if planner is None and planner_prices is not None:
         raise UsageError("a planner's prices need a `planner` (--planner)")
+    gateway, why_no_model = None, ""
+    try:
+        gateway = open_gateway(model)
+    except UsageError as error:
+        if template is None or model is not None:
+            raise
+        why_no_model = str(error)  # a job with no requirement needs none
+    if isinstance(template, str | Path):
+        template = open_template(template, choose_sandbox(sandbox))
     services = Services(
-        open_gateway(model),
+        gateway,
         NoWorkspace() if workspace is None else Workspace(workspace),
         choose_sandbox(sandbox) if verify else None,
         overwrite=overwrite,
@@ -100,6 +112,8 @@ def build_graph(
         planner=None if planner is None else open_gateway(planner),
         host_checks=host_checks,
         tariff=tariff,
+        template=template,
+        why_no_model=why_no_model,
     )
     graph = StateGraph(RunState, input_schema=Job, output_schema=ToolState)
     _add_drafting(graph, services, then="approve")
@@ -108,7 +122,7 @@ def build_graph(
     graph.add_edge("write_files", "final")
     graph.add_edge("final", END)
     compiled = graph.compile(checkpointer, name="graphwright")
-    default_input(compiled, {"requirement": "", "project": None, "tests": None})
+    default_input(compiled, {"requirement": "", "project": None, "tests": None, "data": None})
     return compiled.with_config(recursion_limit=_MOST_STEPS)
 
 

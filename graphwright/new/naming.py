@@ -3,6 +3,8 @@
 import itertools
 import re
 import unicodedata
+from collections.abc import Mapping
+from contextlib import suppress
 
 from graphwright.errors import UnsafePathError
 from graphwright.files import check_path
@@ -15,12 +17,21 @@ _FILLER = re.compile(
 )
 # Chinese has no spaces, so "please help me write a" is cut from the front of a word.
 _CHINESE_OPENING = re.compile("^(请|請|帮我|幫我|给我|使用|用|编写|写|寫|创建|生成|实现|做|一个|一個)+")
+_NAME_QUESTIONS = ("project_slug", "project_name", "name")
 _WORDS, _LETTERS = 4, 12
 
 
-def project_name(requirement: str) -> str:
-    """The requirement's first few telling words, in its own script. Latin letters lose their accents."""
-    text = unicodedata.normalize("NFKD", requirement[:500])
+def project_name(requirement: str, answers: Mapping[str, str] | None = None) -> str:
+    """The first telling words of the name that a template is given, or else of the requirement, in their own script.
+
+    Latin letters lose their accents.
+    """
+    given = {question.lower(): answer for question, answer in (answers or {}).items()}
+    name = next(filter(None, map(given.get, _NAME_QUESTIONS)), "")
+    if re.fullmatch(r"(?a)\w[\w-]{0,63}", name):
+        with suppress(UnsafePathError):
+            return check_path(name)
+    text = unicodedata.normalize("NFKD", (name or requirement)[:500])
     text = unicodedata.normalize("NFC", re.sub(r"(?<=[A-Za-z])[\u0300-\u036f]+", "", text).lower())
     words = (_CHINESE_OPENING.sub("", "".join(run)) for kind, run in itertools.groupby(text, _kind) if kind)
     telling = dict.fromkeys(word[:_LETTERS] for word in words if word and not _FILLER.fullmatch(word))

@@ -1,6 +1,6 @@
 """A change's new tests must fail without the change. Tests that pass either way prove nothing about it."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 
 from graphwright.checks import results
@@ -21,10 +21,10 @@ def new_behaviour_check(files: Files, spec: Spec) -> Callable[[Site], Awaitable[
     has_tests = any(is_test_file(file["path"]) for file in spec.plan)
     is_promised = bool(spec.declared.get("new_behaviour", has_tests and alters_code))
     is_due = spec.is_change and is_promised and not (spec.user_tests or spec.command)
-    return partial(_without_the_change, changed) if is_due else None
+    return partial(_without_the_change, changed, spec.template.files.keys()) if is_due else None
 
 
-async def _without_the_change(changed: Files, site: Site) -> Check:
+async def _without_the_change(changed: Files, given: Collection[str], site: Site) -> Check:
     part = site.part
     own = {part.own_path(path): text for path, text in changed.items() if is_within(path, part.folder)}
     code = [path for path, text in own.items() if role_of(path, text) is Role.SOURCE]
@@ -32,6 +32,10 @@ async def _without_the_change(changed: Files, site: Site) -> Check:
     is_tested_elsewhere = any(is_test_file(path) and not is_within(path, part.folder) for path in changed)
     if not code or set(tests) & set(code) or (is_tested_elsewhere and not tests):
         return results.skipped(results.NEW_BEHAVIOUR, "its tests cannot be run apart from the change")
+    # A template's tests may be there to say what the model must write.
+    tests += [
+        path for path in part.toolchain.test_files(part.files) if join(part.folder, path) in given and path not in tests
+    ]
     if not tests:
         return _unproven("no test is added for it: add one that fails without the change")
     before = part.users_files

@@ -11,6 +11,7 @@ from graphwright.editing import looking, repo_map
 from graphwright.editing.asking import ask_for
 from graphwright.models import Request, Session
 from graphwright.new import bodies
+from graphwright.new.bounds import check_removals
 from graphwright.new.briefing import briefing, fitted, room_for_requirement
 from graphwright.new.head_start import HeadStart
 from graphwright.new.plans import PLAN_SCHEMA, Plan, read_plan
@@ -58,10 +59,12 @@ class PlanningWriter(Writer):
 
     def _read_plan(self, text: str) -> Plan:
         try:
-            return read_plan(text)
+            plan = read_plan(text)
+            check_removals(replace(self.spec, plan=plan.files, declared=plan.declared))
         except ValueError:
             self._head_start.start_over()  # its bodies would hold the slots that the next try needs
             raise
+        return plan
 
     @cached_property
     def _head_start(self) -> HeadStart:

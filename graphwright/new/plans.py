@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Annotated, Any, cast
 
 import json_repair
-from pydantic import BaseModel, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import BaseModel, Field, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_core import from_json
 
 from graphwright.editing.replies import UnusableReply, check_whole, explain, read_artifacts, read_json, read_paths
@@ -58,6 +58,8 @@ class _Entry(BaseModel):
 
 class _Reply(BaseModel, coerce_numbers_to_str=True):
     files: list[_Entry]
+    delete: list[str] | None = None
+    move: list[Annotated[list[str], Field(min_length=2, max_length=2)]] | None = None
     conventions: list[str] | None = None
     packages: list[str] | None = None
     prepare: list[str] | None = None
@@ -66,7 +68,7 @@ class _Reply(BaseModel, coerce_numbers_to_str=True):
     examples: list[list[str]] | None = None
     new_behaviour: str | None = None
 
-    @field_validator("files", "conventions", "packages", "prepare", "examples", mode="before")
+    @field_validator("files", "conventions", "packages", "prepare", "examples", "delete", "move", mode="before")
     @classmethod
     def _listed(cls, value: object, about: ValidationInfo) -> object:
         if not isinstance(value, str):
@@ -125,7 +127,9 @@ def _validated(data: object) -> Plan:
         for name, entry in zip(names, reply.files, strict=True)
         if name is not None and not name.endswith("/")  # a folder
     ]
-    if not placed:
+    reply.delete = reply.delete and read_paths(reply.delete)
+    reply.move = reply.move and [[*read_paths([old]), *read_paths([new])] for old, new in reply.move]
+    if not (placed or reply.delete or reply.move):
         raise UnusableReply("; ".join(["the plan lists no file", *placing.notes]))
     files = [
         PlannedFile(path=path, purpose=entry.purpose, signatures=entry.signatures)

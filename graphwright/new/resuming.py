@@ -24,7 +24,7 @@ def thread_id() -> object:
 def journal_folder(workspace: Workspace, job: RunState) -> str:
     if thread_id() is None:
         return job.get("journal", "")
-    identity = repr((thread_id(), job["requirement"], job.get("project")))
+    identity = repr((thread_id(), job.get("requirement"), job.get("project")))
     return str(workspace.history_folder / _FOLDER / digest(identity.encode())[:32])
 
 

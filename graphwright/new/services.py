@@ -13,10 +13,12 @@ from graphwright.delivery import Delivery
 from graphwright.errors import GraphwrightError, MachineError, UsageError
 from graphwright.files import Draft, Folder, Run, Workspace
 from graphwright.models import Gateway, Session
+from graphwright.new import scaffold
 from graphwright.new.generation import as_files, writer_for
 from graphwright.new.host_checks import HostCheck
 from graphwright.new.no_workspace import NoWorkspace
 from graphwright.new.planning_writer import PlanningWriter
+from graphwright.new.resuming import thread_id
 from graphwright.new.spec import Spec
 from graphwright.new.staging import keep_draft
 from graphwright.new.tariff import Tariff, account
@@ -24,6 +26,7 @@ from graphwright.new.writer import Writer
 from graphwright.nodes import emit
 from graphwright.sandbox import Sandbox
 from graphwright.state import RunState, Usage
+from graphwright.templates import Rendered, Template
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,17 @@ class Services:
     planner: Gateway | None = None  # plans in the place of `gateway`
     host_checks: Sequence[HostCheck] = ()
     tariff: Tariff | None = None
+    template: Template | Rendered | None = None
+    why_no_model: str = "no model was given"
 
     @property
     def has_workspace(self) -> bool:
         return not isinstance(self.workspace, NoWorkspace)
+
+    @property
+    def may_replace(self) -> bool:
+        """Whether the user has agreed, or will be asked."""
+        return self.overwrite or self.approve or self.dry_run
 
     def target(self, state: RunState) -> Path:
         return self.workspace.target(state.get("project"))
@@ -62,9 +72,12 @@ class Services:
 
     def spec(self, state: RunState) -> Spec:
         folder = Folder(self.target(state), hard_links=True)
+        template, earlier = scaffold.rendered_of(self.workspace, state), state["replaces"]
 
         @cache  # so that what a model was shown is what its edit is checked against
         def load(path: str) -> bytes | None:
+            if path in template.files:
+                return template.files[path]
             with suppress(OSError, GraphwrightError):
                 return folder.read(path)
             return None
@@ -75,10 +88,12 @@ class Services:
             user_tests=as_files(state["user_tests"]),
             command=self.check,
             existing=Tree(state["existing"], load),
-            may_replace=self.overwrite or self.approve or self.dry_run,
+            may_replace=self.may_replace,
             allow_packages=[*self.allow_packages, *state["allowed"]],
             plan=state["plan"],
             declared=state["declared"],
+            template=template,
+            from_template={path for path in template.files if state["baseline"].get(path) in (None, earlier.get(path))},
         )
 
     def draft(self, state: RunState, only: list[str] | None = None) -> AbstractAsyncContextManager[Draft]:
@@ -86,12 +101,14 @@ class Services:
 
     async def writer(self, state: RunState) -> Writer:
         if self.gateway is None:
-            raise UsageError("no model was given")
-        return writer_for(self._session(self.gateway, state), await self.gateway.profile(), self.spec(state), emit)
+            raise UsageError(self.why_no_model)
+        spec = await in_thread(self.spec, state)
+        return writer_for(self._session(self.gateway, state), await self.gateway.profile(), spec, emit)
 
     async def planning_writer(self, planner: Gateway, state: RunState) -> Writer:
         profile = replace(await planner.profile(), streams=False)  # or it would begin the bodies too
-        return PlanningWriter(self._session(planner, state, for_planner=True), profile, self.spec(state), emit)
+        spec = await in_thread(self.spec, state)
+        return PlanningWriter(self._session(planner, state, for_planner=True), profile, spec, emit)
 
     def spending(self, state: RunState, usage: Usage) -> RunState:
         return RunState(usage=usage, cost=self.tariff.cost(usage, state["planner_usage"]) if self.tariff else None)
@@ -114,6 +131,8 @@ class Services:
             with suppress(GraphwrightError):
                 is_kept = await self.keep_draft(state, reason)
             await in_thread(self.run(state).finish, "aborted", reason)
+            if thread_id() is None:  # so it cannot be resumed
+                await in_thread(scaffold.forget, self.workspace, state)
             if is_kept and isinstance(error, MachineError | UsageError):
                 error.args = (f"{reason}. The draft is kept for `graphwright apply {state['run_id']}`",)
             raise

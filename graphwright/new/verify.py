@@ -1,34 +1,22 @@
 """Judge the latest attempt, keep it if it is the best so far, and decide what comes next."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from graphwright import limits
 from graphwright.checks import results
 from graphwright.checks.tree import Files
 from graphwright.concurrency import in_thread
 from graphwright.errors import LimitError, RefusedError
-from graphwright.events import CheckEvent, FileEvent
-from graphwright.files import Change, encode_text
+from graphwright.events import FileEvent
 from graphwright.judge import verdict
-from graphwright.judge.judge import Judge
-from graphwright.judge.terms import Terms
-from graphwright.new.derived import Completed, complete, examples_in
 from graphwright.new.generation import as_artifacts, as_files, authored
-from graphwright.new.host_checks import HostCheckError, run_host_checks
-from graphwright.new.new_behaviour import new_behaviour_check
+from graphwright.new.judging import judge_attempt, judge_template, planned_files
 from graphwright.new.services import Services
-from graphwright.new.spec import Spec
-from graphwright.new.staging import stage
 from graphwright.new.writer import Writer
 from graphwright.nodes import emit
-from graphwright.state import Check, Finding, NextStep, RunState
-from graphwright.toolchains.base import Setup
+from graphwright.state import NextStep, RunState
 from graphwright.toolchains.node import policy as npm_policy
-from graphwright.toolchains.python import untested
-from graphwright.toolchains.python.manifest import REQUIREMENTS
 from graphwright.toolchains.python.requirements_txt import install_without, without_packages
 from graphwright.toolchains.recipe import README, stored_recipes, with_recipes
 
@@ -36,17 +24,21 @@ from graphwright.toolchains.recipe import README, stored_recipes, with_recipes
 async def verify(services: Services, state: RunState) -> RunState:
     if state["status"] == "aborted" or not services.verify:
         update = RunState(stop_reason=state["stop_reason"] or "verification is off", next_step="done")
-        if checks := _planned_files(state, {}) if state["status"] != "aborted" else []:
+        if checks := planned_files(state, {}) if state["status"] != "aborted" else []:
             update.update(
                 RunState(status="failing", checks=checks, errors=[*state["errors"], *results.describe(checks)])
             )
         return update
+    if not state["requirement"]:
+        return await _verify_template(services, state.copy())
     state = state.copy()
     async with services.keeping_work(state):
         writer = await services.writer(state)
         try:
-            if attempt := as_files(state["candidate"]) if state["checks"] else authored(state):
-                await _try(services, state, writer, attempt)
+            if not state["checks"]:
+                await _try(services, state, writer, authored(state))
+            elif state["candidate"]:
+                await _try(services, state, writer, as_files(state["candidate"]))
         except (RefusedError, LimitError) as error:
             if not state["checks"]:
                 return RunState(status="aborted", errors=[str(error)], stop_reason=str(error), next_step="done")
@@ -60,13 +52,25 @@ async def verify(services: Services, state: RunState) -> RunState:
     return state
 
 
+async def _verify_template(services: Services, state: RunState) -> RunState:
+    async with services.keeping_work(state):
+        project, checks = await judge_template(services, state)
+    return project.as_state() | RunState(
+        status=verdict.status_of(checks),
+        checks=checks,
+        errors=[*state["errors"], *results.describe(checks)],
+        stop_reason="with no requirement, no model is asked",
+        next_step="done",
+    )
+
+
 async def _try(services: Services, state: RunState, writer: Writer, files: Files) -> None:
     """A rule's mend is only one more candidate, for code that is known to be wrong."""
-    project, checks = await _judge(services, state, writer, files)
+    project, checks = await judge_attempt(services, state, writer, files)
     # A broken import is our reading of how the project is laid out, until running the code bears it out.
     is_wrong = any(check["name"] != results.IMPORTS for check in checks if check["findings"])
     if is_wrong and (mends := await writer.mends(files)):
-        mended, mended_checks = await _judge(services, state, writer, {**files, **mends})
+        mended, mended_checks = await judge_attempt(services, state, writer, {**files, **mends})
         if verdict.score(mended_checks) > verdict.score(checks):
             project, checks = mended, mended_checks
             for path in mends:
@@ -78,64 +82,6 @@ async def _try(services: Services, state: RunState, writer: Writer, files: Files
     state.update(RunState(files_to_write=as_artifacts(project.files), checks=checks, setback=""))
     state.update(project.as_state())
     state["errors"] = [*state["errors"], *state["candidate_notes"]]
-
-
-async def _judge(services: Services, state: RunState, writer: Writer, files: Files) -> tuple[Completed, list[Check]]:
-    spec = writer.spec
-    project = await in_thread(complete, files, spec)
-    changes, ours = await in_thread(stage, services.workspace, state, project.files)
-    # A file that the folder already holds just so is this run's work all the same, and is judged as such.
-    same = [path for path in project.files.keys() - {change.path for change in changes} if path not in spec.user_tests]
-    changes += [Change(path, encode_text(path, project.files[path]), None) for path in same]
-    needs_coverage = writer.is_doubted and not (spec.user_tests or spec.command)
-    target, extra = services.target(state), [untested.PACKAGE] if needs_coverage else []
-    setup = Setup(services.sandbox, target, spec.trust, extra_packages=extra) if services.sandbox else None
-    terms = Terms(
-        requirement=spec.requirement,
-        planned=spec.recipe,
-        user_tests=list(spec.user_tests),
-        examples=examples_in(project.files, spec),
-        command=spec.command,
-        disowned=[*ours, *(path for path in same if not path.endswith(REQUIREMENTS))],
-        further=untested.untested_lines
-        if needs_coverage
-        else await in_thread(new_behaviour_check, project.files, spec),
-    )
-    judge = Judge(partial(services.workspace.draft, state.get("project")), setup, terms, emit, state["before"])
-    judgement = await judge.examine(changes)
-    checks, locks = judgement.checks, judgement.locks  # a model's own lock was not judged, so these take its place
-    project = replace(project, files=project.files | locks, derived=[*project.derived, *locks])
-    state["before"] = judge.before
-    own = await in_thread(writer.own_checks, project.files)
-    hosts = await _host_checks(services, state, spec, project.files, checks)
-    return project, verdict.in_order([*checks, *own, *hosts, *_planned_files(state, files)])
-
-
-async def _host_checks(
-    services: Services, state: RunState, spec: Spec, files: Files, others: Sequence[Check]
-) -> list[Check]:
-    if not services.host_checks:
-        return []
-    # A check that parses the files would raise, and end a run that a repair can still save.
-    if any(check["findings"] for check in others if check["name"] in (results.SYNTAX, results.DATA)):
-        return [results.skipped(results.HOST, "they wait until every file parses", "doubt")]
-    emit(CheckEvent(type="check", name=results.HOST, outcome="running", summary=""))
-    try:
-        check = await run_host_checks(services.host_checks, spec.with_files(files))
-    except HostCheckError as error:
-        error.files_to_write = state["files_to_write"] = as_artifacts(files)
-        raise
-    emit(CheckEvent(type="check", name=results.HOST, outcome=check["outcome"], summary=check["summary"]))
-    return [check]
-
-
-def _planned_files(state: RunState, files: Files) -> list[Check]:
-    findings = [
-        Finding(path=path, message=f"the plan has this file, and no reply for it was usable: {reason}")
-        for path, reason in state["unwritten"].items()
-        if path not in files
-    ]
-    return [results.result(results.PLANNED, findings)] if state["unwritten"] else []
 
 
 def _unvouched(state: RunState) -> list[str]:
@@ -168,6 +114,8 @@ def _conclude(state: RunState, writer: Writer) -> None:
         reason = "those that failed are left out, as this model cannot tell whether they or the code are wrong"
         state["checks"] = checks = [*checks, results.skipped(results.MODEL_TESTS, reason, "doubt")]
     state["status"] = verdict.status_of(checks)
+    restored = as_files(state["files_to_write"])
+    state["deleted_files"] = [path for path in writer.spec.removed if path not in restored]
     if names := _unvouched(state):
         files = as_files(state["files_to_write"])
         at_fault = {finding["path"] for check in checks for finding in check["findings"] if "package" in finding}

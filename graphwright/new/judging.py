@@ -1,0 +1,132 @@
+"""One attempt goes before the judge, and then before the host's own checks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from graphwright.checks import results
+from graphwright.checks.tree import Files
+from graphwright.concurrency import held, in_thread
+from graphwright.events import CheckEvent
+from graphwright.files import Change, encode_text
+from graphwright.judge import verdict
+from graphwright.judge.judge import Judge
+from graphwright.judge.terms import Terms
+from graphwright.new.bounds import completed, why_locked
+from graphwright.new.derived import Completed, examples_in
+from graphwright.new.generation import as_artifacts
+from graphwright.new.host_checks import HostCheckError, run_host_checks
+from graphwright.new.new_behaviour import new_behaviour_check
+from graphwright.new.scaffold import drafts_with
+from graphwright.new.services import Services
+from graphwright.new.spec import Spec
+from graphwright.new.staging import stage
+from graphwright.new.writer import Writer
+from graphwright.nodes import emit
+from graphwright.state import Check, Finding, RunState
+from graphwright.toolchains.base import Setup
+from graphwright.toolchains.python import untested
+from graphwright.toolchains.python.manifest import REQUIREMENTS
+from graphwright.toolchains.recipe import Recipe
+
+
+async def judge_attempt(
+    services: Services, state: RunState, writer: Writer, files: Files
+) -> tuple[Completed, list[Check]]:
+    """The model's files are judged as a change to the folder, with the template's files in it."""
+    spec, template = writer.spec, writer.spec.template
+    project = await in_thread(completed, files, spec)
+    changes, disowned = await in_thread(_models_changes, services, state, spec, project.files)
+    needs_coverage = writer.is_doubted and not (spec.user_tests or spec.command)
+    terms = Terms(
+        requirement=spec.requirement,
+        planned=spec.recipe,
+        user_tests=list(spec.user_tests),
+        examples=examples_in(project.files, spec),
+        command=spec.command,
+        disowned=disowned,
+        is_job=lambda test: spec.is_scaffold or test.partition("::")[0] in template.files,
+        is_scaffold=spec.is_scaffold,
+        further=untested.untested_lines
+        if needs_coverage
+        else await in_thread(new_behaviour_check, project.files, spec),
+    )
+    setup = _setup(services, state, spec, [untested.PACKAGE] if needs_coverage else [])
+    async with held(partial(drafts_with, services.workspace, state.get("project"), template.changes())) as take_draft:
+        judge = Judge(take_draft, setup, terms, emit, state["before"])
+        judgement = await judge.examine(changes)
+    state["before"] = judge.before
+    # A model's own lock was not judged, so these take its place.
+    locks = {path: text for path, text in judgement.locks.items() if not why_locked(path, spec)}
+    project = replace(project, files=project.files | locks, derived=[*project.derived, *locks])
+    checks = [*judgement.checks, *_outdated_locks(judgement.locks, spec), *planned_files(state, files)]
+    checks += await in_thread(writer.own_checks, project.files)
+    checks += await _host_checks(services, state, spec, project.files, checks)
+    return project, verdict.in_order(checks)
+
+
+async def judge_template(services: Services, state: RunState) -> tuple[Completed, list[Check]]:
+    """With no requirement, the template's files are judged as `check` would judge them, and nothing is added."""
+    spec = await in_thread(services.spec, state)
+    tests = [Change(path, encode_text(path, text), None) for path, text in spec.user_tests.items()]
+    changes = [*spec.template.changes(), *tests]
+    terms = Terms(user_tests=list(spec.user_tests), command=spec.command)
+    async with held(partial(drafts_with, services.workspace, state.get("project"), changes)) as take_draft:
+        judgement = await Judge(take_draft, _setup(services, state, spec), terms, emit).examine()
+    hosts = await _host_checks(services, state, spec, spec.user_tests, judgement.checks)
+    recipe = next((recipe for recipe in judgement.recipes if recipe.start), Recipe())
+    return Completed(dict(spec.user_tests), [], recipe), [*judgement.checks, *hosts]
+
+
+def planned_files(state: RunState, files: Files) -> list[Check]:
+    findings = [
+        Finding(path=path, message=f"the plan has this file, and no reply for it was usable: {reason}")
+        for path, reason in state["unwritten"].items()
+        if path not in files
+    ]
+    return [results.result(results.PLANNED, findings)] if state["unwritten"] else []
+
+
+def _setup(services: Services, state: RunState, spec: Spec, extra_packages: Sequence[str] = ()) -> Setup | None:
+    sandbox = services.sandbox
+    return Setup(sandbox, services.target(state), spec.trust, extra_packages=extra_packages) if sandbox else None
+
+
+def _models_changes(services: Services, state: RunState, spec: Spec, files: Files) -> tuple[list[Change], list[str]]:
+    """What the attempt does beyond the template, and the files in the folder that are not the user's work."""
+    staged, ours = stage(services.workspace, state, files)
+    template, removed = spec.template.files, [path for path in spec.removed if path not in files]
+    changes = [change for change in staged if change.path in files or change.path not in template]
+    changes += [Change(path, None, None) for path in removed if path in template]
+    # A file that the folder already holds just so is this run's work all the same, and is judged as such.
+    same = [path for path in files.keys() - {change.path for change in changes} if path not in spec.user_tests]
+    changes += [Change(path, encode_text(path, files[path]), None) for path in same]
+    disowned = [*ours, *(path for path in same if not path.endswith(REQUIREMENTS))]
+    return changes, [path for path in disowned if path not in template]
+
+
+def _outdated_locks(locks: Files, spec: Spec) -> list[Check]:
+    findings = [
+        Finding(path="", message=f"{reason}, so the packages must stay as they are")
+        for path, text in locks.items()
+        if (reason := why_locked(path, spec)) and spec.existing.get(path, text) != text
+    ]
+    return [results.result(results.DEPENDENCIES, findings)] if findings else []
+
+
+async def _host_checks(
+    services: Services, state: RunState, spec: Spec, files: Files, others: Sequence[Check]
+) -> list[Check]:
+    if not services.host_checks:
+        return []
+    # A check that parses the files would raise, and end a run that a repair can still save.
+    if any(check["findings"] for check in others if check["name"] in (results.SYNTAX, results.DATA)):
+        return [results.skipped(results.HOST, "they wait until every file parses", "doubt")]
+    emit(CheckEvent(type="check", name=results.HOST, outcome="running", summary=""))
+    try:
+        check = await run_host_checks(services.host_checks, spec.with_files(files))
+    except HostCheckError as error:
+        error.files_to_write = state["files_to_write"] = as_artifacts(files)
+        raise
+    emit(CheckEvent(type="check", name=results.HOST, outcome=check["outcome"], summary=check["summary"]))
+    return [check]
