@@ -1,10 +1,11 @@
 """One planned file from a capable model: a new one whole, and one that exists by anchored edits."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from graphwright.checks.tree import Tree
-from graphwright.editing.edits import read_reply
+from graphwright.editing.edits import Edit, apply_edits, read_reply
 from graphwright.editing.excerpts import excerpt
 from graphwright.editing.replies import UnusableReply, check_unabridged, checked_text, is_prose
 from graphwright.editing.units import Unit, plain
@@ -16,6 +17,7 @@ from graphwright.state import PlannedFile
 from graphwright.toolchains.registry import is_test_file
 
 SHOWN_CHARACTERS = 16_000
+_ADDED_TO_CHARACTERS = 4500  # of tests and documents, which a change mostly adds to
 _SAMPLE_CHARACTERS = 2500
 
 
@@ -28,7 +30,10 @@ def subject_of(file: PlannedFile) -> str:
 
 
 def shown_part(file: PlannedFile, current: str, spec: Spec) -> str:
-    return excerpt(plain(current), f"{subject_of(file)}\n{spec.requirement[:2000]}", SHOWN_CHARACTERS)
+    path = file["path"]
+    is_added_to = (is_test_file(path) or is_prose(path)) and PurePosixPath(path).stem not in spec.requirement
+    room = _ADDED_TO_CHARACTERS if is_added_to else SHOWN_CHARACTERS
+    return excerpt(plain(current), f"{subject_of(file)}\n{spec.requirement[:2000]}", room)
 
 
 def neighbour(file: PlannedFile, spec: Spec) -> dict[str, str]:
@@ -53,6 +58,16 @@ def read_changes(reply: str, paths: list[str], files: Tree) -> dict[str, str]:
     except UnsafePathError as error:
         raise UnusableReply(str(error)) from error
     return {path: checked_text(path, text) for path, text in changed.items()}
+
+
+def as_edited(edits: Sequence[Edit], current: str, spec: Spec) -> str:
+    """One file with the planner's edits made."""
+    path = edits[0].path
+    new = checked_text(path, apply_edits(edits, {path: current}.get)[path])
+    check_unabridged(path, current, new)
+    if current and path not in spec.requirement:
+        _check_kept(path, plain(current), new, is_edited=True)
+    return new
 
 
 def read_planned(file: PlannedFile, current: str, spec: Spec, reply: str) -> str | None:

@@ -173,6 +173,7 @@ async def _planners_plan(services: Services, state: RunState) -> Plan | None:
 async def _generate(services: Services, state: RunState, draft: Draft, writer: Writer, plan: Plan) -> None:
     plan = without_locked(plan, writer.spec)
     spec = writer.spec = as_planned(writer.spec, plan)
+    writer.planned_edits = plan.edits
     state.update(RunState(plan=plan.files, declared=plan.declared, errors=[*state["errors"], *plan.notes]))
     paths = [*plan.finished, *writer.to_ask(plan.files)]
     await in_thread(_refuse_unwritable, services, state, draft, spec, [] if plan.finished else paths, paths)

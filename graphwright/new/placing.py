@@ -8,10 +8,12 @@ from graphwright.files import is_protected
 
 _BINARY = re.compile(
     r"(?i)\.(png|jpe?g|gif|ico|icns|bmp|webp|avif|tiff?|mp[34]|wav|ogg|flac|webm|mov|woff2?|[ot]tf|eot|pdf|zip|gz|tar"
-    r"|jar|whl|xlsx?|docx?|pptx|db|sqlite3?|pkl|pickle|joblib|npy|npz|parquet|onnx|h5|pyc|mo|so|dll|exe|wasm)$"
+    r"|jar|whl|xlsx?|docx?|pptx|db|sqlite3?|pkl|pickle|joblib|npy|npz|parquet|onnx|h5|pyc|mo|so|dll|exe|wasm"
+    r"|heic|psd|ttc|m4a|aac|opus|avi|mkv|7z|rar|tgz|bz2|xz|zst|od[tsp]|epub|safetensors|gguf|class|dylib|bin)$"
 )
 _LOCK = re.compile(
-    r"(?:^|/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.sum|(yarn|bun|Cargo|uv|poetry|pdm|Pipfile)\.lock)$"
+    r"(?:^|/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.sum|bun\.lockb"
+    r"|(yarn|bun|deno|Cargo|uv|poetry|pdm|pixi|Pipfile|Gemfile|Podfile|composer|pubspec|mix|flake)\.lock)$"
 )
 
 

@@ -1,6 +1,7 @@
 """For a capable model: a plan, then every body at once. The planner of a change and a repair may look at the code."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import PurePosixPath
@@ -9,12 +10,13 @@ from graphwright.checks.tree import Files
 from graphwright.concurrency import gather, in_thread
 from graphwright.editing import looking, repo_map
 from graphwright.editing.asking import ask_for
+from graphwright.editing.replies import UnusableReply
 from graphwright.models import Request, Session
 from graphwright.new import bodies
 from graphwright.new.bounds import check_removals
 from graphwright.new.briefing import briefing, fitted, room_for_requirement
 from graphwright.new.head_start import HeadStart
-from graphwright.new.plans import PLAN_SCHEMA, Plan, read_plan
+from graphwright.new.plans import PLAN_SCHEMA, Plan, read_change, read_plan
 from graphwright.new.repairing import ask_for_repair
 from graphwright.new.rulings import ask_for_ruling
 from graphwright.new.spec import Spec
@@ -59,7 +61,7 @@ class PlanningWriter(Writer):
 
     def _read_plan(self, text: str) -> Plan:
         try:
-            plan = read_plan(text)
+            plan = read_change(text, self.spec.existing) if self.spec.is_change else read_plan(text)
             check_removals(replace(self.spec, plan=plan.files, declared=plan.declared))
         except ValueError:
             self._head_start.start_over()  # its bodies would hold the slots that the next try needs
@@ -97,6 +99,9 @@ class PlanningWriter(Writer):
     async def _body(
         self, spec: Spec, file: PlannedFile, current: str, settled: Files, is_early: bool = False
     ) -> str | None:
+        if edits := [edit for edit in self.planned_edits if edit.path == file["path"]]:
+            with suppress(UnusableReply):  # asking for this one file costs less than another plan
+                return await in_thread(bodies.as_edited, edits, current, spec)
         losses: list[str] = []
 
         def read(reply: str) -> str | None:

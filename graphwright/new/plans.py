@@ -1,16 +1,19 @@
 """A plan: the model's reading of the requirement. It is validated, and never overruled."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, cast
 
 import json_repair
 from pydantic import BaseModel, Field, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_core import from_json
 
+from graphwright.checks.tree import Files
+from graphwright.editing.edits import Edit, split_edits
 from graphwright.editing.replies import UnusableReply, check_whole, explain, read_artifacts, read_json, read_paths
-from graphwright.errors import LimitError
+from graphwright.errors import LimitError, UnsafePathError
 from graphwright.new.placing import Placing
+from graphwright.phrases import name_some
 from graphwright.state import Declarations, PlannedFile
 
 
@@ -35,6 +38,7 @@ class Plan:
     declared: Declarations = field(default_factory=Declarations)
     finished: dict[str, str] = field(default_factory=dict)  # the files, where the model gave them in place of a plan
     notes: list[str] = field(default_factory=list)  # for the report
+    edits: list[Edit] = field(default_factory=list)  # those that the planner of a change made itself
 
 
 class _Entry(BaseModel):
@@ -91,6 +95,21 @@ def read_plan(text: str) -> Plan:
     if isinstance(data, dict) and isinstance(data.get("files"), str) and (finished := _finished(data["files"])):
         return finished
     return _validated(data)
+
+
+def read_change(text: str, existing: Files) -> Plan:
+    """The plan of a change, which edits may follow."""
+    try:
+        around, edits = split_edits(text, (), existing.get)
+    except UnsafePathError as error:
+        raise UnusableReply(str(error)) from error
+    plan = read_plan(around)
+    listed = {file["path"] for file in plan.files}
+    # The edits to a file that no model may write are dropped with it.
+    edited = dict.fromkeys(edit.path for edit in edits)
+    if unlisted := [path for path in edited if path not in listed and Placing()([path]) == [path]]:
+        raise UnusableReply(f"`files` must list each file that you edit, and lacks {name_some(unlisted)}")
+    return replace(plan, edits=edits)
 
 
 def plan_so_far(text: str) -> Plan:

@@ -1,5 +1,7 @@
 """A capable model's repair: it sees the failures and the code, may look at more, and answers with edits."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import partial
 
 from graphwright.checks import results
@@ -16,6 +18,8 @@ from graphwright.new.briefing import briefing, fitted
 from graphwright.new.placing import is_lock
 from graphwright.new.spec import Spec
 from graphwright.new.writer import Failure, messages, prompt
+from graphwright.phrases import name_some
+from graphwright.state import Finding
 from graphwright.toolchains.registry import is_test_file
 
 _CODE_CHARACTERS = 60_000
@@ -37,7 +41,7 @@ async def ask_for_repair(session: Session, spec: Spec, failure: Failure, room: i
     def request(room: int) -> Request:
         shown = _relevant(failure, tree, said, min(_CODE_CHARACTERS, room // 2))
         others = listing([path for path in tree if path not in shown], _LISTING_CHARACTERS, shown)
-        question = prompt("repair", files=shown, others=others, failure=failure, must_pass=must_pass)
+        question = prompt("repair", files=shown, others=others, failure=failure, must_pass=must_pass, alike=_alike)
         return Request(messages(briefing("repair_rules", spec, room // 2, said), question), sample=failure.attempt)
 
     async def ask(room: int) -> dict[str, str]:
@@ -48,6 +52,14 @@ async def ask_for_repair(session: Session, spec: Spec, failure: Failure, room: i
     if must_pass and not changed:
         raise UnusableReply("it changed nothing, and these checks must pass")
     return changed
+
+
+def _alike(findings: Sequence[Finding]) -> dict[str, str]:
+    """The first line of each message, with some of the places that give it."""
+    places = defaultdict(list)
+    for each in findings:
+        places[each["message"].partition("\n")[0][:200]].append(each.get("test") or each["path"])
+    return {message: name_some(named, 3) for message, named in places.items()}
 
 
 def _read(failure: Failure, tree: Tree, reply: str) -> dict[str, str]:

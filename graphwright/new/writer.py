@@ -11,6 +11,7 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from graphwright.checks.results import PLANNED
 from graphwright.checks.tree import Files
+from graphwright.editing.edits import Edit
 from graphwright.editing.replies import UnusableReply, check_whole, is_prose, read_artifacts, read_body
 from graphwright.editing.templates import render
 from graphwright.events import Event, FileEvent
@@ -76,6 +77,7 @@ class Writer(ABC):
         self.report = report
         self.written: dict[str, str] = {}  # filled as bodies arrive, so that a failure loses none of them
         self.unwritten: dict[str, str] = {}  # the files for which no reply was usable, and why
+        self.planned_edits: Sequence[Edit] = ()  # those that the planner made, which may be another model
         self.notes: list[str] = []  # for the report
 
     @abstractmethod

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from graphwright.models import ContextError
+from graphwright.new.placing import Placing
 from graphwright.testing import ScriptedModel
 from tests.core.projects import GOOD, RIGHT, TEST, generate, on_disk, planner, script
 
@@ -81,3 +82,8 @@ def test_each_body_gets_its_own_sections_of_a_requirement_past_the_context(ws):
     result = generate(ws, model, requirement, verify=False)
     assert result["written_files"] == ["invoices.rb"] and "rests on parts" in result["errors"][0]
     assert all(words in model.requests[-1][0].text for words in ("A shop.", "rounds half up", "are not shown"))
+
+
+@pytest.mark.parametrize("name", ["clip.m4a", "data.tgz", "A.class", "Gemfile.lock", "web/bun.lockb"])
+def test_other_binaries_and_locks_are_left_out_too(name):
+    assert Placing()([name]) == [None]

@@ -43,7 +43,7 @@ def test_a_missing_template_can_be_added_and_every_failure_is_named():
     changed, question = repair({"app.py": "x = 1\n", "README.md": "prose\n"}, results.MODEL_TESTS, findings, reply)
     assert changed == {"templates/index.html": "<p>Hi</p>\n"}
     assert ("x = 1" in question, "prose" in question, "must pass" in question) == (True, False, False)
-    assert "Also tests/test_app.py::test_7: wrong\n" in question
+    assert "Also tests/test_app.py::test_6, tests/test_app.py::test_7: wrong\n" in question
 
 
 FIXTURE = "import pytest\n\n\n@pytest.fixture\ndef client():\n    return make('test-api-key')\n"
