@@ -74,6 +74,7 @@ class Check(TypedDict):
     findings: list[Finding]
     gap: NotRequired[Gap]
     screenshot: NotRequired[str]  # of a page, as a `data:` URL
+    addresses: NotRequired[dict[str, str]]  # where each command that started a server was seen to answer
 
 
 class Baseline(TypedDict):
@@ -114,6 +115,7 @@ class ToolState(TypedDict, total=False):
     folder: str
     set_up: list[str]  # the commands that come before `run_command`
     run_command: str
+    other_parts: list[list[str]]  # of a mixed project: the commands that set up and start each, in a shell of its own
 
 
 class DraftJob(Job):

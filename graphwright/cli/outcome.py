@@ -38,9 +38,15 @@ def show_outcome(result: ToolState, workspace_option: str) -> None:
     cost = "" if (amount := result.get("cost")) is None else f", cost {money(amount)}"
     show(f"{usage_line(result['usage'])}{cost}, {result['seconds']:.1f} s")
     if result["run_command"] and result["written_files"]:
-        steps = [f"cd {shlex.quote(shown_folder)}", *result["set_up"], result["run_command"]]
-        # Without braces, a step's own `||` or `;` would run after an earlier step had failed.
-        show("Run it: " + " && ".join(f"{{ {step}; }}" if "||" in step or ";" in step else step for step in steps))
+        show(f"Run it: {_one_line(shown_folder, [*result['set_up'], result['run_command']])}")
+        for steps in result.get("other_parts", ()):
+            show(f"And in another terminal: {_one_line(shown_folder, steps)}")
+
+
+def _one_line(folder: str, steps: list[str]) -> str:
+    # Without braces, a step's own `||` or `;` would run after an earlier step had failed.
+    braced = (f"{{ {step}; }}" if "||" in step or ";" in step else step for step in steps)
+    return " && ".join([f"cd {shlex.quote(folder)}", *braced])
 
 
 def _drawn(folder: str, paths: list[str]) -> str:

@@ -75,6 +75,7 @@ class NewResult(RunResult):
     checks: list[CheckOutcome] = []
     set_up: list[str] = []
     run_command: str = ""
+    other_parts: list[list[str]] = []
 
 
 class FixResult(RunResult):

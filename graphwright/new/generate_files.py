@@ -115,6 +115,7 @@ def _begin(services: Services, job: RunState, template: Rendered | None) -> RunS
         stop_reason="",
         set_up=[],
         run_command="",
+        other_parts=[],
         approved=False,
         kept=False,
     )
