@@ -26,7 +26,9 @@ class CheckArguments(Arguments):
 
 
 class NewArguments(Arguments):
-    requirement: str = Field(description="What to build, in plain words. It is never read as a file's name.")
+    requirement: str = Field("", description="What to build, in plain words. Only a template makes it optional.")
+    template: str | None = Field(None, description="One of the templates that the server's instructions list.")
+    data: dict[str, Any] = Field({}, description="The answers to the template's questions.")
     overwrite: bool = Field(False, description="Let existing files be replaced. Failing work replaces nothing.")
     dry_run: bool = Field(False, description="Write nothing, and keep the draft for `graphwright apply`.")
 
@@ -73,6 +75,7 @@ class RunResult(Result):
 class NewResult(RunResult):
     status: Status
     checks: list[CheckOutcome] = []
+    deleted_files: list[str] = []
     set_up: list[str] = []
     run_command: str = ""
     other_parts: list[list[str]] = []

@@ -28,7 +28,10 @@ class _Tool(NamedTuple):
 
 
 def build_server(jobs: Jobs, allow_packages: Collection[str] = ()) -> Server:
-    server = Server("graphwright", __version__, f"These tools work in {jobs.root} and in the folders inside it.")
+    instructions = f"These tools work in {jobs.root} and in the folders inside it."
+    if jobs.templates:
+        instructions += f" `new` can start from these templates: {', '.join(jobs.templates)}"
+    server = Server("graphwright", __version__, instructions)
     tools = {
         "new": _Tool(jobs.new, schemas.NewArguments, schemas.NewResult),
         "fix": _Tool(jobs.fix, schemas.FixArguments, schemas.FixResult),

@@ -1,7 +1,7 @@
 """The three jobs, confined to one folder."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from graphwright.models import Gateway
 from graphwright.new.generation import checked_requirement
 from graphwright.new.graph import build_graph
 from graphwright.sandbox import choose_sandbox
+from graphwright.templates import Template
 
 Report = Callable[[Event], None]
 
@@ -24,6 +25,8 @@ class Jobs:
     root: Path
     gateway: Callable[[], Gateway]  # called only by a job that needs a model
     sandbox: str = "auto"
+    # Opening one reads a folder or reaches a host outside the sandbox, so only the server's own flags name them.
+    templates: Mapping[str, Template] = field(default_factory=dict)
 
     async def check(self, given: CheckArguments, report: Report) -> Mapping[str, Any]:
         """Say whether a project installs, passes its tests and starts, on a copy in a sandbox with no network.
@@ -35,11 +38,18 @@ class Jobs:
     async def new(self, given: NewArguments, report: Report) -> Mapping[str, Any]:
         """Generate a project from a requirement, or add to the one in the folder. It is tested and repaired in a
         sandbox, then written in one step that the user can undo. It calls a model, and can take minutes."""
-        folder, job = self._inside(given.folder), {"requirement": checked_requirement(given.requirement)}
+        folder, template = self._inside(given.folder), self._template(given.template)
+        requirement = checked_requirement(given.requirement, may_be_empty=template is not None)
         graph = build_graph(
-            self.gateway(), folder, given.overwrite, check=given.check, sandbox=self.sandbox, dry_run=given.dry_run
+            self.gateway() if requirement else None,
+            folder,
+            given.overwrite,
+            check=given.check,
+            sandbox=self.sandbox,
+            dry_run=given.dry_run,
+            template=template,
         )
-        return await _follow(graph, job, report)
+        return await _follow(graph, {"requirement": requirement, "data": given.data}, report)
 
     async def fix(self, given: FixArguments, report: Report) -> Mapping[str, Any]:
         """Turn a project's failing tests, or a bug's description, into a patch that is tested in a sandbox.
@@ -58,6 +68,12 @@ class Jobs:
         )
         job = given.model_dump(include={"description", "log", "tests"})
         return {**await _follow(graph, job, report), "folder": str(folder)}
+
+    def _template(self, name: str | None) -> Template | None:
+        if name and name not in self.templates:
+            offered = ", ".join(self.templates) or "none"
+            raise UsageError(f"{name!r} is not a template that the server was given by --template; it has {offered}")
+        return self.templates[name] if name else None
 
     def _inside(self, folder: str) -> Path:
         root, path = self.root.resolve(), Path(folder)
