@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import aclosing
 
+from graphwright.checks.tree import Files
 from graphwright.concurrency import in_thread
 from graphwright.editing.replies import UnusableReply
 from graphwright.errors import ConflictError, LimitError, ModelError, RefusedError, UsageError
@@ -11,6 +12,7 @@ from graphwright.files import Draft, decode_text, safe_path
 from graphwright.models import SharedBudgetError
 from graphwright.new import scaffold
 from graphwright.new.bounds import admitted, completed, without_locked
+from graphwright.new.examples.test_file import untested_examples
 from graphwright.new.generation import as_artifacts, as_files, as_planned, checked_requirement
 from graphwright.new.plans import Plan
 from graphwright.new.resuming import journal_folder, thread_id
@@ -19,11 +21,11 @@ from graphwright.new.spec import Spec
 from graphwright.new.staging import stage
 from graphwright.new.user_tests import load_tests
 from graphwright.new.writer import Writer
-from graphwright.phrases import name_some
+from graphwright.phrases import name_some, shortened
 from graphwright.sandbox import why_no_sandbox
 from graphwright.state import RunState, no_usage
 from graphwright.templates import Rendered, Template
-from graphwright.toolchains.registry import TOOLCHAINS
+from graphwright.toolchains.registry import TOOLCHAINS, find_parts
 
 _DERIVABLE = ("requirements.txt", "README.md", "test_stated_examples.py", ".lock", "lock.json", "lock.yaml", "go.sum")
 
@@ -192,6 +194,7 @@ async def _generate(services: Services, state: RunState, draft: Draft, writer: W
             raise UnusableReply("; ".join(["it changes no file", *plan.notes, *writer.notes, *notes]))
         project = await in_thread(completed, files, spec)
         files = project.files
+        state["errors"] += await in_thread(_notes_on_examples, files, spec)
         state.update(project.as_state() | RunState(deleted_files=spec.removed))
     except BaseException:
         files = admitted(files, spec)[0]  # what is kept of a run that was cut short obeys the template too
@@ -201,6 +204,15 @@ async def _generate(services: Services, state: RunState, draft: Draft, writer: W
         # A repair may bring in a derived file later, and an edit made meanwhile must still show.
         derivable = (path for path in state["existing"] if path.endswith(_DERIVABLE))
         await in_thread(_watch, state, draft, [*files, *spec.removed, *spec.moves, *derivable])
+
+
+def _notes_on_examples(files: Files, spec: Spec) -> list[str]:
+    if not (rows := spec.declared.get("examples")):
+        return []
+    parts = find_parts(spec.with_files(files), spec.existing)
+    projects = [part.files for part in parts if part.toolchain.name == "python"]
+    untested = [shortened(" ".join(given.split()), 80) for given in untested_examples(spec.requirement, projects, rows)]
+    return [f"no test could be made of these examples: {name_some(untested, 5)}"] if untested else []
 
 
 def _take_stock(state: RunState, writer: Writer) -> None:

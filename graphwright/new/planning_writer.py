@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import PurePosixPath
 
-from graphwright.checks.tree import Files
+from graphwright.checks.tree import Files, Tree
 from graphwright.concurrency import gather, in_thread
 from graphwright.editing import looking, repo_map
 from graphwright.editing.asking import ask_for
@@ -25,7 +25,10 @@ from graphwright.state import PlannedFile
 
 # They settle how all other files import, so they are written first and shown to those.
 _SETTLING = ("package.json", "tsconfig.json", "go.mod", "Cargo.toml")
-_LONGEST_HEAD_START = 50_000  # characters of a requirement. Early bodies share no prefix, so each pays for all of it
+# In characters of a requirement. Up to the first, each body gets all of it. Past it, each gets at least the second.
+_ALWAYS_WHOLE, _LEAST_SHARE = 50_000, 32_000
+_SHARES = 4  # times a file's even share of the requirement, since files differ in size and sections overlap
+_REQUIREMENT = "REQUIREMENT"  # the name under which a body may look at the rest
 _BODY_LOOKS = 2
 
 
@@ -47,17 +50,20 @@ class PlanningWriter(Writer):
             question = await in_thread(briefing, "plan", spec, room)
             request = Request(messages(prompt("plan_rules", spec=spec), question), schema=PLAN_SCHEMA)
         # Among existing files, the plan may end in a conflict, which should cost no body.
-        if self.profile.streams and not spec.existing and len(spec.requirement) <= min(room, _LONGEST_HEAD_START):
+        if self.profile.streams and not spec.existing and len(spec.requirement) <= min(room, _ALWAYS_WHOLE):
             on_text = self._head_start.follow
         plan = await ask_for(self._looking(room, looking.ROUNDS), request, self._read_plan, on_text=on_text)
         if len(spec.requirement) > room:
             plan.notes.append("the requirement does not fit the model's context, so the plan rests on parts of it")
         return plan
 
-    def _looking(self, room: int, rounds: int) -> Session:
-        if not self.spec.is_change:
-            return self.session
-        return looking.Looking(self.session, self.spec.existing, min(looking.CHARACTERS, room // 2), rounds)
+    def _looking(self, room: int, rounds: int, *, at_requirement: bool = False) -> Session:
+        files = self.spec.existing if self.spec.is_change else Tree.of({})
+        if at_requirement:
+            files = files.with_changes({_REQUIREMENT: self.spec.requirement.encode()})
+        return (
+            looking.Looking(self.session, files, min(looking.CHARACTERS, room // 2), rounds) if files else self.session
+        )
 
     def _read_plan(self, text: str) -> Plan:
         try:
@@ -119,16 +125,23 @@ class PlanningWriter(Writer):
             about = briefing("project", spec, room, bodies.subject_of(file), settled=settled)
             sample = bodies.neighbour(file, spec) if spec.is_change and not current else {}
             shown = bodies.shown_part(file, current, spec)
-            question = prompt("body", path=file["path"], current=shown, sample=sample, is_early=is_early)
+            rest = _REQUIREMENT if len(spec.requirement) > room else ""
+            question = prompt("body", path=file["path"], current=shown, sample=sample, is_early=is_early, rest=rest)
             is_shared = not is_early and len(spec.requirement) <= room
             return Request(messages(about, question), shared_messages=int(is_shared))
 
         async def ask(room: int) -> str | None:
             is_quick = not spec.is_change and len(spec.requirement) <= room
             asked = request(room) if is_quick else await in_thread(request, room)
-            return await ask_for(self._looking(room, _BODY_LOOKS), asked, read)
+            return await ask_for(
+                self._looking(room, _BODY_LOOKS, at_requirement=len(spec.requirement) > room), asked, read
+            )
 
-        return await fitted(ask, room_for_requirement(self.profile, len(spec.plan)), len(spec.requirement))
+        return await fitted(ask, self._room_for_a_body(spec), len(spec.requirement))
+
+    def _room_for_a_body(self, spec: Spec) -> int:
+        room, size = room_for_requirement(self.profile, len(spec.plan)), len(spec.requirement)
+        return room if size <= _ALWAYS_WHOLE else min(room, max(_LEAST_SHARE, _SHARES * size // max(1, len(spec.plan))))
 
     async def repair(self, failure: Failure) -> dict[str, str] | None:
         changed = await ask_for_repair(self.session, self.spec, failure, room_for_requirement(self.profile))

@@ -87,3 +87,22 @@ def test_each_body_gets_its_own_sections_of_a_requirement_past_the_context(ws):
 @pytest.mark.parametrize("name", ["clip.m4a", "data.tgz", "A.class", "Gemfile.lock", "web/bun.lockb"])
 def test_other_binaries_and_locks_are_left_out_too(name):
     assert Placing()([name]) == [None]
+
+
+def test_a_body_gets_its_part_of_a_long_requirement_and_may_ask_for_more(ws):
+    filler = "".join(f"## Topic {number}\n\n{'Some other matter. ' * 50}\n\n" for number in range(200))
+    requirement = f"A shop.\n\n{filler}## Invoices\n\nIt rounds half up.\n\n{filler}Pay in doubloons.\n\n{filler}"
+    plan = {"files": [["invoices.rb", "invoices"], *([f"{number}.txt", "empty"] for number in range(60))]}
+    model = ScriptedModel(replies=[plan, "LOOK search Pay in", "```\nputs 1\n```"])
+    assert "invoices.rb" in generate(ws, model, requirement, verify=False)["written_files"]
+    first, second = ("".join(message.text for message in request) for request in model.requests[1:])
+    assert "rounds half up" in first and len(first) < len(requirement) / 10
+    assert "doubloons" not in first and "doubloons" in second
+
+
+def test_an_example_that_gives_no_test_is_named(ws):
+    rows = [["calc.py", "add(2, 3)", "5"], ["", "curl localhost", "7"], ["calc.py", "add(1, 1)", "2"]]
+    model = planner(GOOD)
+    model.replies = [{"files": list(GOOD), "examples": rows}]
+    result = generate(ws, model, "add(2, 3) is 5, and `curl localhost` prints 7.", verify=False)
+    assert result["errors"] == ["no test could be made of these examples: curl localhost, add(1, 1)"]

@@ -37,12 +37,21 @@ class CommandExample:
 
 
 @dataclass(frozen=True)
+class ScriptExample:
+    """A command that begins with one of the project's console scripts, if it has one of that name."""
+
+    command: tuple[str, ...]
+    stdin: str
+    output: str
+
+
+@dataclass(frozen=True)
 class RequestExample:
     url: str
     result: str  # a Python literal
 
 
-Example = CallExample | CommandExample | RequestExample
+Example = CallExample | CommandExample | ScriptExample | RequestExample
 
 _MODAL = r"[`\s,，]*(?:#\s*)?(?:(?:should|must|will|would|shall|debe|doit|soll|应该|应当|应|会|将|则|的)\s*)?"
 _GIVES = re.compile(

@@ -7,7 +7,14 @@ from collections.abc import Iterator, Sequence
 
 from graphwright.checks.tree import Files
 from graphwright.new.examples.planned import planned_examples
-from graphwright.new.examples.reading import CallExample, CommandExample, Example, RequestExample, stated_examples
+from graphwright.new.examples.reading import (
+    CallExample,
+    CommandExample,
+    Example,
+    RequestExample,
+    ScriptExample,
+    stated_examples,
+)
 from graphwright.toolchains.python.entry import Entry, find_entry
 from graphwright.toolchains.python.roles import is_source
 from graphwright.toolchains.python.source import defined_names, module_name
@@ -22,6 +29,13 @@ _RUN = """def run(*arguments, stdin=""):
     done = subprocess.run([sys.executable, *arguments], input=stdin, capture_output=True, text=True, timeout=30)
     assert done.returncode == 0, done.stderr
     return [line.rstrip() for line in done.stdout.strip("\\n").splitlines()]"""
+_RUN_SCRIPT = """def run_script(name, *arguments, stdin=""):
+    program = shutil.which(name, path=os.path.dirname(sys.executable)) or name
+    done = subprocess.run([program, *arguments], input=stdin, capture_output=True, text=True, timeout=30)
+    assert done.returncode == 0, done.stderr
+    return [line.rstrip() for line in done.stdout.strip("\\n").splitlines()]"""
+_HELPERS = (_RUN, _RUN_SCRIPT)
+_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 
 Rows = Sequence[Sequence[str]]
 
@@ -33,27 +47,46 @@ def binding_examples(requirement: str, planned: Rows | None) -> Sequence[Example
 
 def example_tests(requirement: str, files: Files, planned: Rows | None = None) -> str | None:
     """The test file for the examples that concern this project, if there are any."""
-    examples = binding_examples(requirement, planned)
+    needs: dict[str, None] = {}
+    tests: list[str] = []
+    for example, (*preamble, body) in _tests(binding_examples(requirement, planned), requirement, files):
+        needs |= dict.fromkeys(preamble)
+        fixture = "capsys" if isinstance(example, CallExample) and "capsys.readouterr" in body else ""
+        tests.append(f"def test_example_{len(tests) + 1}({fixture}):\n    {body}")
+    if not tests:
+        return None
+    imports = sorted(needs.keys() - _HELPERS, key=lambda line: (line.startswith("from"), line))
+    helpers = [helper for helper in _HELPERS if helper in needs]
+    return "\n\n\n".join([f"{EXAMPLES_HEADING}\n\n" + "\n".join(imports), *helpers, *tests]) + "\n"
+
+
+def untested_examples(requirement: str, projects: Sequence[Files], planned: Rows) -> list[str]:
+    """The input of each of a plan's examples that gives no test in any of these Python projects."""
+    examples = planned_examples(planned, requirement)
+    tested = {example for files in projects for example, _ in _tests(examples, requirement, files)}
+    return [row[len(row) // 2] for row in planned if row and tested.isdisjoint(planned_examples([row], requirement))]
+
+
+def _tests(examples: Sequence[Example], requirement: str, files: Files) -> Iterator[tuple[Example, list[str]]]:
     code = (path for path in files if examples and path.endswith(".py"))
     sources = {path: files[path] for path in code if is_source(path, files[path])}
     entry = find_entry(sources) if sources else None
-    if entry is None:
-        return None
-    needs: dict[str, None] = {}
-    tests: list[str] = []
     for example in examples:
-        if lines := list(_test(example, requirement, sources, entry)):
-            *preamble, body = lines
-            needs |= dict.fromkeys(preamble)
-            fixture = "capsys" if isinstance(example, CallExample) and "capsys.readouterr" in body else ""
-            tests.append(f"def test_example_{len(tests) + 1}({fixture}):\n    {body}")
-    if not tests:
-        return None
-    imports = sorted((line for line in needs if line != _RUN), key=lambda line: (line.startswith("from"), line))
-    return (
-        "\n\n\n".join([f"{EXAMPLES_HEADING}\n\n" + "\n".join(imports), *([_RUN] if _RUN in needs else []), *tests])
-        + "\n"
-    )
+        if isinstance(example, ScriptExample):
+            lines = list(_script_test(example, files))
+        else:
+            lines = list(_test(example, requirement, sources, entry)) if entry else []
+        if lines:
+            yield example, lines
+
+
+def _script_test(example: ScriptExample, files: Files) -> Iterator[str]:
+    declaration = re.compile(rf"""(?<![\w.-]){re.escape(example.command[0])}["']?\s*=\s*["']?[\w.]+:\w""")
+    if any(declaration.search(files.get(path, "")) for path in _MANIFESTS):
+        yield from ("import os", "import shutil", "import subprocess", "import sys", _RUN_SCRIPT)
+        arguments = [*map(repr, example.command), *([f"stdin={example.stdin!r}"] if example.stdin else [])]
+        lines = [line.rstrip() for line in example.output.splitlines()]
+        yield f"assert run_script({', '.join(arguments)}) == {lines!r}"
 
 
 def _test(example: Example, requirement: str, sources: Files, entry: Entry) -> Iterator[str]:
