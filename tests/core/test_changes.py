@@ -102,3 +102,11 @@ def test_an_outline_lists_definitions_and_no_calls(path, code, line):
 
 def test_a_map_shows_no_binary_and_no_lock():
     assert repo_map({"a.py": "x = 1\n", "a.bin": "\0", "uv.lock": "x"}, "x").code == {"a.py": "x = 1\n"}
+
+
+def test_the_planner_is_told_that_it_may_move_a_file_and_may_edit_that(ws):
+    put(ws, {"calc.py": RIGHT})
+    plan = '{"files": ["sums.py"], "move": [["calc.py", "sums.py"]]}\n'
+    model = ScriptedModel(replies=[plan + edit("sums.py", "END OF FILE\n", NEGATE)])
+    generate(ws, model, "Call it sums, and add negate", overwrite=True, verify=False)
+    assert on_disk(ws) == {"sums.py": RIGHT + NEGATE} and '"move"' in model.requests[0][0].text
