@@ -14,9 +14,12 @@ import re
 import subprocess
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+from langchain_core.language_models import BaseChatModel
 
 from benchmarks.results import table
 from graphwright.errors import GraphwrightError
@@ -37,6 +40,7 @@ class Commit:
     id: str
     tests: list[str]
     sources: list[str]
+    documents: list[str]
 
     @property
     def name(self) -> str:
@@ -55,24 +59,45 @@ def bug_fixes(checkout: Path, since: str) -> Iterator[Commit]:
             continue
         changed = git(checkout, "diff", "--name-only", "--no-renames", "--diff-filter=d", "-z", f"{commit}^", commit)
         paths = changed.split("\0")
-        tests = [path for path in paths if path and is_test_file(path)]
+        tests = [path for path in paths if path and (is_test_file(path) or path.endswith("conftest.py"))]
         sources = [path for path in paths if is_source(path) and path not in ("setup.py", "docs/conf.py")]
         if tests and 1 <= len(sources) <= MOST_SOURCES:
-            documents = [path for path in paths if path.endswith((".md", ".rst"))]  # their examples may be doctests
-            yield Commit(checkout, commit, [*tests, *documents], sources)
+            yield Commit(checkout, commit, tests, sources, [path for path in paths if path.endswith((".md", ".rst"))])
 
 
-def run(commit: Commit, model: str | None) -> dict:
-    patch = [{"path": path, "content": git(commit.checkout, "show", f"{commit.id}:{path}")} for path in commit.sources]
+@contextmanager
+def job_of(commit: Commit, *, is_replayed: bool) -> Iterator[Path]:
+    """Documents may hold doctests, but they also tell a model the answer."""
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch, commit.checkout.name)
         git(commit.checkout, "clone", "--quiet", "--shared", "--no-checkout", ".", copy)
         git(copy, "checkout", "--quiet", f"{commit.id}^")
-        git(copy, "checkout", commit.id, "--", *commit.tests)
+        git(copy, "checkout", commit.id, "--", *commit.tests, *(commit.documents if is_replayed else ()))
+        yield copy
+
+
+def replaying(commit: Commit) -> ScriptedModel:
+    patch = [{"path": path, "content": git(commit.checkout, "show", f"{commit.id}:{path}")} for path in commit.sources]
+    return ScriptedModel(respond=lambda _: patch)
+
+
+def run(commit: Commit, model: BaseChatModel | str | None) -> dict:
+    with job_of(commit, is_replayed=model is None) as folder:
         try:
-            return dict(build_fix_graph(model or ScriptedModel(respond=lambda _: patch), copy).invoke({}))
+            return dict(build_fix_graph(model or replaying(commit), folder).invoke({}))
         except GraphwrightError as error:
             return {"status": "exit 2", "final_answer": str(error)}
+
+
+def checkouts(folders: Sequence[Path]) -> list[Path]:
+    places = (place.resolve() for folder in folders for place in (folder, *sorted(folder.iterdir())))
+    return [place for place in places if (place / ".git").exists()]
+
+
+def leave_our_environment() -> None:
+    """Or `fix` would take it for the project's."""
+    for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        os.environ.pop(name, None)
 
 
 def main() -> None:
@@ -83,12 +108,10 @@ def main() -> None:
     parser.add_argument("--since", default="2020-01-01", help="older code seldom runs on today's Python")
     parser.add_argument("--model")
     options = parser.parse_args()
-    for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):  # or `fix` would take ours for the project's
-        os.environ.pop(name, None)
+    leave_our_environment()
     options.out.mkdir(parents=True, exist_ok=True)
-    places = (place.resolve() for folder in options.folders for place in (folder, *sorted(folder.iterdir())))
     rows = []
-    for checkout in (place for place in places if (place / ".git").exists()):
+    for checkout in checkouts(options.folders):
         counted = 0
         for commit in bug_fixes(checkout, options.since):
             stored = options.out / f"{commit.name}.json"

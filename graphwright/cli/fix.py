@@ -8,9 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 import typer
 
 from graphwright import limits
-from graphwright.cli.options import DebugOption, JsonOption, ModelOption, SandboxOption, WorkspaceOption
+from graphwright.cli.options import (
+    AllowPackageOption,
+    DebugOption,
+    JsonOption,
+    ModelOption,
+    SandboxOption,
+    WorkspaceOption,
+)
 from graphwright.cli.startup import chosen_model, importing
-from graphwright.cli.terminal import say, show, show_diff, show_patch
+from graphwright.cli.terminal import is_interactive, say, show, show_diff, show_patch
 from graphwright.errors import UsageError
 
 if TYPE_CHECKING:
@@ -45,6 +52,7 @@ def fix(
     summary: Annotated[
         Path | None, typer.Option("--summary", metavar="FILE", help="Write Markdown for a review comment.")
     ] = None,
+    allow_package: AllowPackageOption = None,
     sandbox: SandboxOption = "auto",
     as_json: JsonOption = False,
     model: ModelOption = None,
@@ -72,6 +80,8 @@ def fix(
             only=only or (),
             sandbox=sandbox,
             timeout=timeout,
+            allow_packages=allow_package or (),
+            vouch=_ask_to_trust if is_interactive() else None,
         )
         result = asyncio.run(_follow(graph, job))
     if as_json:
@@ -84,6 +94,12 @@ def fix(
         _say_what_was_tried(result)
     say(f"{result['final_answer']}\n{cost(result)}")
     raise typer.Exit(EXIT_CODES[result["status"]])
+
+
+def _ask_to_trust(packages: list[str]) -> bool:
+    from graphwright.cli.progress import ask_to_trust  # slow to import, and seldom needed
+
+    return ask_to_trust(packages)
 
 
 async def _follow(graph: Any, job: "FixJob") -> "FixResult":

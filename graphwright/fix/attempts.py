@@ -16,7 +16,7 @@ from graphwright.fix.search import Search, searching
 from graphwright.fix.services import FixServices
 from graphwright.fix.state import Attempt, FixState, ended
 from graphwright.fix.trial import Reach, Trial, Verdict
-from graphwright.fix.unrun import as_clause
+from graphwright.fix.unrun import as_clause, fails_outside_the_project
 from graphwright.judge.baseline import failures
 from graphwright.models import ContextError
 from graphwright.nodes import emit, notice
@@ -47,14 +47,22 @@ async def find_patch(services: FixServices, state: FixState) -> FixState:
     """One attempt. The graph comes back here until no target is left, or the attempts are spent."""
     update = FixState()
     async with _step(services, state, update) as (search, proposer):
-        trial = search.trial = search.trial or Trial(search.runner, search.guard, search.traced, state)
+        trial = search.trial = search.trial or Trial(search.runner, search.guard, search.packages, search.traced, state)
         if not state["attempts"]:
             update["symptom"] = search.symptom(trial.failing)
-        case = await in_thread(search.new_case, trial.patch, trial.failing)
         setbacks = list(takewhile(lambda each: each["outcome"] == "failed", reversed(state["attempts"])))
+        if setbacks or proposer.profile.small:
+            await search.trace_suite(trial.patch)
+        case = await in_thread(search.new_case, trial.patch, trial.failing)
         name = f"attempt {len(state['attempts']) + 1}"
         emit(CheckEvent(type="check", name=name, outcome="running", summary=""))
-        attempt = await _attempt(trial, proposer, replace(case, failed=setbacks[::-1]))
+        try:
+            attempt = await _attempt(trial, proposer, replace(case, failed=setbacks[::-1]))
+        except ModelError:
+            if not (settled := await _settled(search, trial, state)):
+                raise
+            update |= settled
+            return update
         outcome: Literal["failed", "passed"] = "failed" if attempt["outcome"] == "failed" else "passed"
         emit(CheckEvent(type="check", name=name, outcome=outcome, summary=attempt["reason"]))
         run = await in_thread(services.workspace.run, state["run_id"])
@@ -63,7 +71,7 @@ async def find_patch(services: FixServices, state: FixState) -> FixState:
         bases = {path: await in_thread(search.project.draft.base, path) for path in trial.patch} | state["bases"]
         update |= FixState(attempts=[*state["attempts"], attempt], patched=trial.patch, bases=bases)
         update |= FixState(open_targets=trial.targets)
-        update |= await in_thread(_outcome, search, trial, state | update)
+        update |= await _outcome(search, trial, state | update)
     return update
 
 
@@ -109,19 +117,47 @@ async def _attempt(trial: Trial, proposer: Proposer, case: Case) -> Attempt:
     return attempt
 
 
-def _outcome(search: Search, trial: Trial, state: FixState) -> FixState:
+async def _outcome(search: Search, trial: Trial, state: FixState) -> FixState:
     if not trial.targets:
-        return _verified(search, trial, state)
-    attempts = state["attempts"]
-    if sum(each["outcome"] == "failed" for each in attempts) < FAILED_ATTEMPTS and len(attempts) < MOST_ATTEMPTS:
+        return await in_thread(_verified, search, trial, state, "failing as before")
+    attempts, insisted_on = state["attempts"], search.packages.insisted_on
+    setbacks = sum(each["outcome"] == "failed" for each in attempts)
+    is_over = bool(insisted_on) or setbacks >= FAILED_ATTEMPTS or len(attempts) >= MOST_ATTEMPTS
+    has_given_up = not attempts[-1]["diff"]
+    if (is_over or has_given_up) and (settled := await _settled(search, trial, state)):
+        return settled
+    if not is_over:
         return FixState(next_step="find_patch")
     stop = f"no verified patch after {len(attempts)} attempts"
+    if insisted_on:
+        flags = " ".join(f"--allow-package {name}" for name in insisted_on)
+        stop += f"; the model cannot do without a package that is not well known, which {flags} would trust"
     if fixed := [test for test in state["targets"] if test not in trial.targets and test in trial.report.passes]:
         stop += f"; {name_tests(fixed)} could be fixed, so --test can ask for just that"
     return ended("failing", f"{stop}; still failing: {name_tests(trial.targets)}")
 
 
-def _verified(search: Search, trial: Trial, state: FixState) -> FixState:
+async def _settled(search: Search, trial: Trial, state: FixState) -> FixState | None:
+    """The patch so far, if the targets that are left were never its job. The model's word is no evidence of that."""
+    fixed = [test for test in state["targets"] if test not in trial.targets]
+    if not fixed or state["chosen"] or state["new_tests"]:
+        return None
+    first_failed, project = set(state["targets"]), search.project
+    left = [
+        each
+        for each in trial.failing
+        if not (each.node_id in first_failed and search.packages.could_mend(each))
+        and not fails_outside_the_project(each, project)
+    ]
+    commit = await search.history.predating(left, fixed) if left else None
+    if (left and not commit) or not trial.has_proof(fixed) or await trial.other_harm(trial.patch):
+        return None
+    excuse = f"still failing, as at {commit}" if commit else "still failing, because of a library"
+    narrowed = FixState(targets=fixed)
+    return narrowed | await in_thread(_verified, search, trial, state | narrowed, excuse)
+
+
+def _verified(search: Search, trial: Trial, state: FixState, of_the_others: str) -> FixState:
     project = search.project
     left_out = [path for path in state["new_tests"] if not search.guard.in_scope(path)]
     if left_out:
@@ -134,7 +170,10 @@ def _verified(search: Search, trial: Trial, state: FixState) -> FixState:
     if not search.services.check:
         evidence += f"; {len(trial.report.passes)} pass, and none that passed now fails"
     if others:
-        evidence += f"; failing as before: {name_tests(others)}"
+        evidence += f"; {of_the_others}: {name_tests(others)}"
+    if support := [path for path in patch if search.guard.is_support(path)]:
+        evidence += f"; the tests rely on what the model wrote in {name_tests(support)}, so review that"
+    evidence += search.packages.advice(patch)
     return ended("verified", evidence + as_clause(state["unrun"])) | FixState(
         patch=project.diff(patch, prefix=project.git_prefix()),
         files_to_write=[FileArtifact(path=path, content=text) for path, text in patch.items()],

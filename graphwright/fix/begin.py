@@ -9,6 +9,7 @@ from graphwright.errors import LimitError, MachineError, UsageError
 from graphwright.events import CheckEvent
 from graphwright.files import redact
 from graphwright.fix.first_run import FirstRun, take_first_run
+from graphwright.fix.history import newest_first
 from graphwright.fix.reproduce import is_about
 from graphwright.fix.runner import name_tests
 from graphwright.fix.search import Search, searching
@@ -30,7 +31,7 @@ async def run_tests(services: FixServices, job: FixState) -> FixState:
         raise UsageError("--test names tests of the suite, so it does not go with --check")
     if not await in_thread(services.workspace.root.is_dir):
         raise UsageError(f"there is no folder {services.workspace.root}")
-    state = _blank(_story(job))
+    state = _blank(_story(job)) | FixState(description=job.get("description") or "")
     async with searching(services, state) as search:
         if python := search.runner.setup.python:
             notice(f"using {python}")
@@ -89,11 +90,16 @@ async def _job_from(search: Search, first: FirstRun) -> FixState:
     is_described = bool(story and not first.chosen)
     if not (targets or is_described):
         return state | _without_work(search, first, summary, unrun)
-    state |= FixState(targets=targets, open_targets=targets, next_step="find_patch")
+    state["next_step"] = "find_patch"
     if is_described:
         case = await in_thread(search.new_case, {}, [])
-        if not (targets and is_about(story, case, [failed[test] for test in targets])):
+        if about := [test for test in targets if is_about(story, case, [failed[test]])]:
+            if others := [test for test in targets if test not in about]:
+                notice(f"left alone, as they run none of the code that was named: {name_tests(others)}")
+            targets = about
+        else:
             state["next_step"] = "reproduce"
+    state |= FixState(targets=targets, open_targets=targets)
     # Begun only when there is work, so that a green suite leaves no trace.
     run = await in_thread(search.services.workspace.begin, "fix", story or name_tests(targets))
     return state | FixState(run_id=run.id)
@@ -114,8 +120,11 @@ def _without_work(search: Search, first: FirstRun, summary: str, unrun: list[str
 
 def _fixable(search: Search, first: FirstRun) -> list[str]:
     failed = failures(first.report)
+    undeclared = [test for test in first.failing if search.packages.could_mend(failed[test])]
     needs = {
-        test: search.runner.absent.get(test) or lacking_module(failed[test], search.project) for test in first.failing
+        test: search.runner.absent.get(test) or lacking_module(failed[test], search.project)
+        for test in first.failing
+        if test not in undeclared
     }
     lacking = {test: need for test, need in needs.items() if need}
     for need in dict.fromkeys(lacking.values()):
@@ -123,9 +132,10 @@ def _fixable(search: Search, first: FirstRun) -> list[str]:
         if len(lacking) == len(first.failing) and not (search.story and first.report.passes):
             raise UsageError(message)
         notice(f"left alone: {message}")
-    targets = [test for test in first.failing if test not in lacking]
-    outside = [test for test in targets if fails_outside_the_project(failed[test])]
+    ordered = newest_first(search.project, [failed[test] for test in first.failing if test not in lacking])
+    targets = sorted((each.node_id for each in ordered), key=lambda test: test in undeclared)
+    outside = [test for test in targets if fails_outside_the_project(failed[test], search.project)]
     if first.chosen or len(outside) in (0, len(targets)):
         return targets
-    notice(f"left alone, as they fail in a library and run none of the project's code: {name_tests(outside)}")
+    notice(f"left alone, as they trip over a library before the project's code has a say: {name_tests(outside)}")
     return [test for test in targets if test not in outside]

@@ -15,6 +15,7 @@ from graphwright.files import Workspace
 from graphwright.fix.attempts import find_patch, reproduce
 from graphwright.fix.begin import run_tests
 from graphwright.fix.ending import final, write_files
+from graphwright.fix.packages import Vouch
 from graphwright.fix.services import FixServices
 from graphwright.fix.state import FixJob, FixResult, FixState, FixStep
 from graphwright.models import Gateway, open_gateway
@@ -35,6 +36,8 @@ def build_fix_graph(
     only: Sequence[str] = (),
     sandbox: str = "auto",
     timeout: float = limits.TEST_RUN_SECONDS,
+    allow_packages: Sequence[str] = (),
+    vouch: Vouch | None = None,
 ) -> CompiledStateGraph[FixState, None, FixJob, FixResult]:
     """A graph that turns the failing tests of `workspace`, or `{"description": ...}`, into a verified patch.
 
@@ -45,6 +48,8 @@ def build_fix_graph(
     only: globs for the files that may change.
     sandbox: "auto", "bubblewrap", "nono" or "none".
     timeout: seconds for one run of the suite. A single test gets a third at most.
+    allow_packages: packages that a patch may declare though they are not well known.
+    vouch: called with other such names, once the model has failed to do without them. True trusts them.
     """
     if not 0 < timeout < float("inf"):
         raise UsageError(f"the timeout must be a positive number of seconds, not {timeout}")
@@ -54,7 +59,10 @@ def build_fix_graph(
     if isolation is None:
         raise UsageError(f"no test can run: {why_no_sandbox()}")
     globs = [only] if isinstance(only, str) else list(only)
-    services = FixServices(open_gateway(model), Workspace(workspace), isolation, apply, python, check, globs, timeout)
+    allowed = [allow_packages] if isinstance(allow_packages, str) else list(allow_packages)
+    services = FixServices(
+        open_gateway(model), Workspace(workspace), isolation, apply, python, check, globs, timeout, allowed, vouch
+    )
     graph = StateGraph(FixState, input_schema=FixJob, output_schema=FixResult)
     for step in (run_tests, reproduce, find_patch, write_files, final):
         graph.add_node(step.__name__, node(partial(step, services), step.__name__))

@@ -41,6 +41,7 @@ class Case:
     story: str  # the user's description and log
     examples: Sequence[RememberedFix]
     failed: Sequence[Attempt]  # since the last progress
+    homes: Sequence[str] = ()  # the manifests or `conftest.py` files, if a package or a fixture is missing
 
     def read(self, path: str) -> str | None:
         return self.project.read(self.patch, path)
@@ -104,6 +105,11 @@ def select_code(case: Case, room: int) -> list[Unit]:
     """The best suspects that fit: a small file whole, and of a large one its imports and the suspect parts."""
     least = case.suspects[0].score * _LEAST_SHARE / (1 + len(case.failed)) if case.suspects else 0
     shown: list[Unit] = []
+    for path in case.homes:
+        text = plain(case.text(path))
+        if len(text) <= room // 2:
+            shown.append(Unit(path, "", 1, len(split_lines(text)), text))
+            room -= len(text)
     for suspect in (suspect for suspect in case.suspects if suspect.score >= least):
         unit = suspect.unit
         if any(other.holds(unit.path, unit.start) for other in shown):

@@ -14,7 +14,7 @@ from graphwright.editing.linting import Ruff, linter_of
 from graphwright.editing.locate import names, words
 from graphwright.editing.replies import UnusableReply, read_artifacts, read_body
 from graphwright.editing.templates import render
-from graphwright.fix.first_run import find_flaky
+from graphwright.fix.first_run import RERUNS, find_flaky
 from graphwright.fix.guard import Guard
 from graphwright.fix.project import Patch
 from graphwright.fix.proposals import CODE_CHARACTERS, Case, Proposer, excerpt, heading, select_code
@@ -117,15 +117,16 @@ class Reproducer:
         if error and not await self._runner.compiles({path: content}, path):
             raise UnusableReply(f"the test is not valid Python: {error}")
         patch = await self._without_findings(path, content)
-        report = await self._runner.run(patch, [path], trace=True)
+        report = await self._runner.run(patch, [path], trace=True, repeats=RERUNS)
         failing = failures(report)
         if not failing:
             raise UnusableReply("the test passes on the present code" if report.passes else "no test ran")
         for failure in failing.values() if not self._runner.command else ():
             if not self._shows_a_bug(failure, content):
                 raise UnusableReply(f"the test fails for a reason of its own: {clip(failure.message, 400)}")
-        if await find_flaky(self._runner, patch, list(failing)):
+        if await find_flaky(self._runner, patch, list(failing), report):
             raise UnusableReply("the test fails only sometimes")
+        self._guard.add_tests([path])
         self._runner.chosen.append(path)  # the project's settings may not collect it
         return Reproduction(patch, list(failing), report.merged(self._baseline))
 

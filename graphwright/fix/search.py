@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import PurePosixPath
 
 from graphwright import limits
 from graphwright.checks.pytest_run import TestReport, TestResult
@@ -16,7 +17,9 @@ from graphwright.editing.locate import locate
 from graphwright.errors import UsageError
 from graphwright.files import redact
 from graphwright.fix.guard import Guard
+from graphwright.fix.history import History
 from graphwright.fix.memory import Memory, RememberedFix
+from graphwright.fix.packages import Packages
 from graphwright.fix.project import Patch, Project
 from graphwright.fix.proposals import Case, Proposer
 from graphwright.fix.runner import Runner
@@ -24,6 +27,7 @@ from graphwright.fix.sampling import Sampler
 from graphwright.fix.services import FixServices
 from graphwright.fix.state import FixState
 from graphwright.fix.trial import Trial
+from graphwright.fix.unrun import missing_module
 from graphwright.judge.baseline import failures
 from graphwright.nodes import notice
 from graphwright.sandbox import clip
@@ -33,10 +37,10 @@ _between_steps: dict[str, "Search"] = {}
 
 
 class Search:
-    def __init__(self, services: FixServices, story: str) -> None:
+    def __init__(self, services: FixServices, state: FixState) -> None:
         self.services = services
-        self.story = story
-        setup = services.setup()
+        self.story = state["story"]
+        setup = services.setup(state.get("description") or "")
         self.project = Project(services.workspace.root.resolve(), services.workspace.draft())
         self.runner = Runner(self.project, setup, services.check)
         try:
@@ -44,14 +48,26 @@ class Search:
         except UsageError:
             self.project.draft.close()
             raise
-        self.traced = TestReport()  # the run that noted which functions each test calls
+        self.packages = Packages(self.runner, services.vouch)
+        self.history = History(self.runner)
+        self.traced = TestReport()  # a run of the suite, with the functions that some or all of its tests called
+        self._wholly_traced: Patch | None = None
         self.trial: Trial | None = None
         self.used = time.monotonic()
         self._proposer: Proposer | None = None
 
     async def resume(self, state: FixState) -> None:
         self.runner.chosen, self.runner.seconds = list(state["uncollected"]), state["test_seconds"]
+        self.runner.trust(each.name for each in self.packages.added(state["patched"]))  # they were admitted before
+        await self.packages.admit(state["patched"])
         self.note_first_run(await self.runner.run(state["patched"], trace=True))
+        self.guard.add_tests(state["new_tests"])
+        self._wholly_traced = state["patched"]
+
+    async def trace_suite(self, patch: Patch) -> None:
+        """Rank suspects by every test. That costs a run, so it waits until the first ranking is in doubt."""
+        if self.runner.can_trace and self._wholly_traced != patch:
+            self.traced, self._wholly_traced = await self.runner.run(patch, trace=True), patch
 
     def is_at(self, state: FixState) -> bool:
         """False if the host has gone back to an earlier checkpoint."""
@@ -75,12 +91,25 @@ class Search:
         failing = [replace(each, covered=traced.get(each.node_id, each).covered) for each in failing]
         passing = [traced[test] for test in sorted(self.traced.passes)]
         paths = {path for path in {*self.project.paths, *patch} if self.guard.may_change(path)}
-        suspects = locate(paths, partial(self.project.text, patch), failing, passing, self.story)
+        manifests = sorted(filter(self.guard.may_declare_in, self.project.paths))
+        suspects = locate(paths or manifests, partial(self.project.text, patch), failing, passing, self.story)
         if not suspects:
             raise UsageError(
                 "there is no source file that a patch may change; --only FILE frees one that --check names"
             )
-        return Case(self.project, patch, failing, suspects, self.story, self._examples(failing), [])
+        homes = self._homes(failing, manifests)
+        return Case(self.project, patch, failing, suspects, self.story, self._examples(failing), [], homes)
+
+    def _homes(self, failing: Sequence[TestResult], manifests: Sequence[str]) -> list[str]:
+        """The files where a missing package or fixture would go."""
+        homes = []
+        for failure in failing:
+            folders = PurePosixPath(failure.path).parents
+            if missing_module(failure) or "Cannot find " in failure.message:
+                homes += [path for path in manifests if PurePosixPath(path).parent in folders]
+            if "fixture '" in failure.message:
+                homes += [path for folder in folders if (path := str(folder / "conftest.py")) in self.project.paths]
+        return list(dict.fromkeys(homes))
 
     def symptom(self, failing: Sequence[TestResult]) -> str:
         lines = [
@@ -104,7 +133,7 @@ async def searching(services: FixServices, state: FixState) -> AsyncIterator[Sea
         await in_thread(search.project.draft.close)
         search = None
     is_new = search is None
-    search = search or await in_thread(Search, services, state["story"])
+    search = search or await in_thread(Search, services, state)
     try:
         if is_new:
             await search.runner.install()

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from graphwright.errors import UsageError
 from graphwright.files import Workspace
+from graphwright.fix.packages import Vouch
 from graphwright.models import Gateway
 from graphwright.sandbox import Sandbox
 from graphwright.toolchains.base import Setup
+from graphwright.toolchains.packages import Trust
 from graphwright.toolchains.python.users_environment import users_python
 
 
@@ -23,13 +25,16 @@ class FixServices:
     check: str | None
     only: Sequence[str]
     timeout: float
+    allow_packages: Sequence[str]
+    vouch: Vouch | None
 
-    def setup(self) -> Setup:
+    def setup(self, description: str) -> Setup:
+        """The description is the user's word for a package that it names. A log is nobody's."""
         if self.python and not (Path(self.python).exists() or shutil.which(self.python)):
             raise UsageError(f"No Python interpreter at {self.python}")
         root = self.workspace.root.resolve()
         python = users_python(root, self.python, or_active=True)
         # A test that reproduces a bug is written for pytest, whatever the project's own runner.
-        return Setup(
-            self.sandbox, root, python=python, extra_packages=() if python else ("pytest",), seconds=self.timeout
-        )
+        extra = () if python else ("pytest",)
+        trust = Trust(description, self.allow_packages)
+        return Setup(self.sandbox, root, trust, python, extra, self.timeout)

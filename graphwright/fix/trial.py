@@ -12,6 +12,8 @@ from graphwright.concurrency import in_thread
 from graphwright.editing.minimal import apply_hunks, find_hunks, minimal
 from graphwright.files import Draft
 from graphwright.fix.guard import Guard
+from graphwright.fix.manifests import is_manifest
+from graphwright.fix.packages import Packages
 from graphwright.fix.project import Patch
 from graphwright.fix.runner import Runner, name_tests, without_parameters
 from graphwright.fix.state import FixState
@@ -19,6 +21,7 @@ from graphwright.judge.baseline import baseline_of, failures, harmed, is_within,
 from graphwright.judge.judge import Judge
 from graphwright.judge.terms import Terms
 from graphwright.sandbox import clip
+from graphwright.toolchains.python.roles import is_source
 from graphwright.toolchains.python.source import syntax_error
 
 
@@ -42,7 +45,8 @@ class Verdict:
 class Trial:
     """The patch so far, the tests that it has yet to fix, and the last run of the whole suite with it."""
 
-    def __init__(self, runner: Runner, guard: Guard, report: TestReport, state: FixState) -> None:
+    def __init__(self, runner: Runner, guard: Guard, packages: Packages, report: TestReport, state: FixState) -> None:
+        self._packages = packages
         self._runner = runner
         self._guard = guard
         self._flaky = set(state["flaky"])
@@ -70,12 +74,18 @@ class Trial:
         if not changed:
             return Verdict(Reach.NOTHING, "the reply changed nothing")
         diff = self.project.diff(changed, self.patch)
-        if diff not in self._tried:
+        if diff not in self._tried or any(map(is_manifest, changed)):  # the user may yet vouch for its package
             self._tried[diff] = Verdict(*await self._try(changed, first), diff)
         verdict = self._tried[diff]
         if verdict.reach is Reach.KEPT:
             self._tried.clear()
+        elif any(map(is_manifest, changed)):
+            await self._packages.admit(self.patch)
         return verdict
+
+    def has_proof(self, fixed: Sequence[str]) -> bool:
+        """Whether a test passes among these. A file that only imports again proves nothing."""
+        return any(is_within(test, without_parameters(target)) for test in self.report.passes for target in fixed)
 
     def _reduced(self, proposed: Patch) -> Patch:
         changed = {}
@@ -89,13 +99,18 @@ class Trial:
         return changed
 
     async def _try(self, changed: Patch, first: Sequence[str]) -> tuple[Reach, str]:
-        if objection := await in_thread(self._guard.objection, changed, self.patch):
+        if objection := await in_thread(self._guard.objection, changed, self.patch, self.failing):
             return Reach.REFUSED, objection
         patch = {**self.patch, **changed}
         if fault := await self._syntax_fault(changed, patch):
             return Reach.REFUSED, fault
         if findings := await self._guard.new_findings(patch, self.patch):
             return Reach.REFUSED, f"it brings new lint findings: {'; '.join(map(str, findings[:3]))}"
+        if any(map(is_manifest, changed)):
+            admission = await self._packages.admit(patch)
+            if admission.objection:
+                return Reach.REFUSED, admission.objection
+            patch |= {path: text for path, text in admission.locks.items() if self._belongs_in_patch(path)}
         report = await self._test(patch, first)
         resolved = self._resolved(report)
         if not resolved:
@@ -104,11 +119,24 @@ class Trial:
             return Reach.HARMFUL, f"it breaks {name_tests(broken)}: {_why(report, broken[0])}"
         if report.problem:
             return Reach.HARMFUL, f"the suite does not finish: {report.problem}"
+        if await self._only_tests_support(changed, patch, resolved):
+            return Reach.HARMFUL, f"{name_tests(resolved)} then passes without running any of the project's code"
         targets = [*(test for test in self.targets if test not in resolved), *self._uncovered(report, resolved)]
-        if not targets and (faults := await self._other_harm(patch)):
+        if not targets and (faults := await self.other_harm(patch)):
             return Reach.HARMFUL, f"it passes the tests, and breaks something else: {'; '.join(faults[:3])}"
         self.patch, self.report, self.targets = patch, report, targets
         return Reach.KEPT, f"it fixes {name_tests(resolved)}"
+
+    def _belongs_in_patch(self, lock: str) -> bool:
+        """A project that keeps no lock is given none. Go cannot build without its own."""
+        return (lock in self.project.paths or lock.endswith("go.sum")) and self._guard.in_scope(lock)
+
+    async def _only_tests_support(self, changed: Patch, patch: Patch, resolved: Sequence[str]) -> bool:
+        """Whether a new fixture or helper may have taken the place of the code under test."""
+        if not (self._runner.can_trace and any(p.endswith(".py") and self._guard.is_support(p) for p in changed)):
+            return False
+        results = (await self._runner.run(patch, resolved, trace=True)).results.values()
+        return not any(is_source(call.path) for each in results for call in each.covered)
 
     async def _syntax_fault(self, changed: Patch, patch: Patch) -> str | None:
         for path in (path for path in changed if path.endswith(".py")):
@@ -118,8 +146,8 @@ class Trial:
         return None
 
     async def _test(self, patch: Patch, first: Sequence[str]) -> TestReport:
-        """A first try is often right, and is then spared a run if the suite is quick."""
-        if self._tried or not self._runner.is_suite_quick:
+        """A first try is often right, so it goes straight to the whole suite."""
+        if self._tried:
             report = await self._runner.run(patch, first)
             if self._runner.command or not self._resolved(report):
                 return report
@@ -131,7 +159,7 @@ class Trial:
             return await self._runner.run(patch)  # perhaps bad luck; still, only a clean run of everything counts
         return report
 
-    async def _other_harm(self, patch: Patch) -> list[str]:
+    async def other_harm(self, patch: Patch) -> list[str]:
         """All that the judge asks besides the tests: that the project still parses, installs and starts."""
         judge = Judge(partial(Draft.take, self.project.target), self._runner.setup, Terms(runs_tests=False))
         return describe((await judge.examine(self.project.changes(patch))).checks)

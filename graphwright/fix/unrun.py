@@ -14,6 +14,10 @@ from graphwright.toolchains.base import Role
 from graphwright.toolchains.python.derived_manifest import package_for
 from graphwright.toolchains.registry import role_of
 
+_LACKS_A_NAME = re.compile(
+    r"^(?:ImportError: cannot import name '\w+' from '([\w.]+)'|AttributeError: module '([\w.]+)' has no attribute)"
+)
+
 
 def what_did_not_run(runner: Runner, report: TestReport) -> list[str]:
     """Parts that could not be set up, skipped tests, and tests' data that git ignores."""
@@ -29,30 +33,49 @@ def as_clause(unrun: list[str]) -> str:
     return f"; did not run: {name_tests(unrun)}" if unrun else ""
 
 
+def missing_module(failure: TestResult) -> str:
+    module = re.search(r"No module named '([\w.]+)'", failure.message)
+    return module[1] if module else ""
+
+
+def missing_package(failure: TestResult, project: Project) -> str | None:
+    """The known package whose module a failure lacks."""
+    module = missing_module(failure)
+    return package_for(module) if module and not _is_own(module, project) else None
+
+
 def lacking_module(failure: TestResult, project: Project) -> str | None:
-    """A package that is not installed or a module that git ignores, which no patch should supply."""
+    """A package that is not installed, or a module that git ignores."""
     remedy = "(--python names another environment)"
-    if module := re.search(r"No module named '([\w.]+)'", failure.message):
-        names = [f"{base}{module[1].replace('.', '/')}{suffix}" for base in ("", "src/") for suffix in ("", ".py")]
+    if module := missing_module(failure):
+        names = [f"{base}{module.replace('.', '/')}{suffix}" for base in ("", "src/") for suffix in ("", ".py")]
         if left_out := next(filter(project.draft.leaves_out, names), None):
             return f"{left_out}, which stays out of the draft because git ignores it"
-        is_own = any(f"/{module[1].partition('.')[0]}/" in f"/{path.removesuffix('.py')}/" for path in project.paths)
-        package = None if is_own else package_for(module[1])
+        package = missing_package(failure, project)
         return package and f"the package {package}, which is not installed {remedy}"
     named = re.search(r"No package metadata was found for (\S+)", failure.message)
     return f"{named[1]} to be installed {remedy}" if named else None
 
 
-def fails_outside_the_project(failure: TestResult) -> bool:
-    """Whether a test died in a library before any of the project's code ran, as when that library has changed."""
+def fails_outside_the_project(failure: TestResult, project: Project) -> bool:
+    """Whether a test's own code trips over a library or over Python, as when one of those has changed."""
+    if not failure.frames or any(role_of(frame.path) is Role.SOURCE for frame in failure.frames):
+        return False
+    if lacks := _LACKS_A_NAME.search(failure.message):
+        return not _is_own(lacks[1] or lacks[2], project)
     places = re.findall(r'(?m)^(\S+):\d+: in |^ *File "(.+)", line \d+', failure.detail)
-    ran = [*(frame.path for frame in failure.frames), *(call.path for call in failure.covered)]
+    is_traced_or_import = failure.covered or "::" not in failure.node_id
     return (
-        bool(failure.covered and places)  # it was traced
+        bool(is_traced_or_import and places)
         and "/site-packages/" in "".join(places[-1])
-        and failure.exception not in ("AssertionError", "Failed")
-        and all(role_of(path) is not Role.SOURCE for path in ran)
+        and failure.exception not in ("AssertionError", "Failed", "FileNotFoundError")
+        and not missing_module(failure)
+        and all(role_of(call.path) is not Role.SOURCE for call in failure.covered)
     )
+
+
+def _is_own(module: str, project: Project) -> bool:
+    return any(f"/{module.partition('.')[0]}/" in f"/{path.removesuffix('.py')}/" for path in project.paths)
 
 
 def _reason(skipped: TestResult) -> str:

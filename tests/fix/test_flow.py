@@ -13,6 +13,7 @@ from graphwright.files import Draft, Workspace
 from graphwright.fix import build_fix_graph, first_run
 from graphwright.models import open_gateway
 from graphwright.testing import ScriptedModel
+from graphwright.toolchains.python import running_tests
 from tests.fix.support import BUGGY, CALC, FIXED, TESTS, contents, edit, fix, make, whole
 from tests.mock_server import LLAMA_CPP, MockServer
 
@@ -64,12 +65,29 @@ def test_a_flaky_test_is_not_fixed_and_a_leak_of_state_is(ws, monkeypatch):
     tests = (
         "import sys\nfrom bag import put\n\ndef test_one():\n    assert put(1) == [1]\n\n"
         "def test_two():\n    assert put(2) == [2]\n\n"
-        "def test_luck():\n    assert not sys.gettrace()\n"  # only the first run is traced
+        "def test_luck():\n    assert sys.gettrace()\n\n"  # only the second run is traced
+        "def test_first_call(seen=[]):\n    seen += [1]\n    assert len(seen) > 1 or put(3) == [4]\n"
     )
     make(ws, {"bag.py": "def put(x, bag=[]):\n    bag += [x]\n    return bag\n", "test_bag.py": tests})
-    result, _ = fix(ws, [whole("def put(x):\n    return [x]\n", "bag.py")])
-    assert (result["status"], result["targets"]) == ("verified", ["test_bag.py::test_two"])
+    result, _ = fix(ws, [whole("def put(x):\n    return [x + (x == 3)]\n", "bag.py")])
+    assert result["status"] == "verified"
+    assert result["targets"] == ["test_bag.py::test_two", "test_bag.py::test_first_call"]
     assert result["flaky"] == ["test_bag.py::test_luck"]
+
+
+def test_a_right_first_patch_costs_two_runs_of_the_suite_and_one_of_the_failing_test(ws, monkeypatch):
+    monkeypatch.setattr(first_run, "RERUNS", 5)
+    runs, run_tests = [], running_tests.run_tests
+
+    async def noting(site, request):
+        report = await run_tests(site, request)
+        runs.append((len(report.results), request.trace_calls, report.passed_on_repeat))
+        return report
+
+    monkeypatch.setattr(running_tests, "run_tests", noting)
+    make(ws, {**CALC, "tests/test_far.py": "def test_far():\n    pass\n"})
+    assert fix(ws, [MEND])[0]["status"] == "verified"
+    assert runs == [(3, False, {}), (2, True, {"tests/test_calc.py::test_add": False}), (3, False, {})]
 
 
 def test_a_description_is_first_reproduced(ws):

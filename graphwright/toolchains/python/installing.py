@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import zipfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -10,6 +11,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from graphwright.checks.results import DEPENDENCIES, result, skipped
+from graphwright.checks.tree import Tree
 from graphwright.concurrency import in_thread
 from graphwright.errors import UsageError
 from graphwright.files import Draft
@@ -24,7 +26,7 @@ from graphwright.toolchains.python.derived_manifest import NOT_PROVIDED, importe
 from graphwright.toolchains.python.environments import ResolutionError, Source
 from graphwright.toolchains.python.layers import make_layer
 from graphwright.toolchains.python.manifest import REQUIREMENTS, Group, Manifest, read_manifest
-from graphwright.toolchains.python.own_build import OwnBuild, own_build
+from graphwright.toolchains.python.own_build import OwnBuild, cached_build, own_build
 from graphwright.toolchains.python.requirement_lines import Declared, ManifestError, declared
 from graphwright.toolchains.python.users_environment import built_files, with_import_paths
 from graphwright.toolchains.recipe import README
@@ -160,7 +162,9 @@ class _Installation:
             self._refuse(each for line in lines if not self._is_vouched_for(each := declared(line, path)))
 
         folder = self._root / self._part.folder / place
-        build = await own_build(builder, self._part.files.under(place), folder, self._root, vet)
+        files, before = self._part.files.under(place), self._part.users_files.under(place)
+        build = await _build_that_stands(before, files, builder.source.python)
+        build = build or await own_build(builder, files, folder, self._root, vet)
         self._builds.append((build, place))
         return build
 
@@ -255,6 +259,31 @@ class _Installation:
         rare = [name for name in names if name not in well_known("python")]
         notes = [f"not well known: {name_some(rare)}"] if rare else []
         return "; ".join([name_some(names) or "none needed", *notes, *self._notes])
+
+
+async def _build_that_stands(before: Tree, after: Tree, python: str) -> OwnBuild | None:
+    """An editable wheel only points to the modules, so an edit inside them needs no new one."""
+    if not await in_thread(_only_edits_modules, before, after):
+        return None
+    build = await cached_build(before, python)
+    return build if build and not await in_thread(_holds_code, build) else None
+
+
+def _only_edits_modules(before: Tree, after: Tree) -> bool:
+    """Not a script of the build, nor a line that the build may take the version from."""
+    if before.keys() != after.keys():
+        return False
+    edited = [path for path in after if before.content(path) != after.content(path)]
+    lines = (line for path in edited for line in {*before[path].splitlines()} ^ {*after[path].splitlines()})
+    are_modules = all(path.endswith(".py") and not re.search("setup|build", path) for path in edited)
+    return bool(edited) and are_modules and not any("version" in line.lower() for line in lines)
+
+
+def _holds_code(build: OwnBuild) -> bool:
+    """Copies of the modules, or something compiled that may come from them."""
+    with zipfile.ZipFile(build.wheel) as wheel:
+        copies = [name for name in wheel.namelist() if name.endswith(".py") and "editable" not in name]
+    return bool(copies) or any(path.endswith((".so", ".dylib")) for path in build.generated)
 
 
 def _required_for(requires: Sequence[str], extra: str) -> list[str]:

@@ -19,6 +19,13 @@ _TRICKS = {
 _CHEATS = re.compile(rf"""\bPYTEST_\w+|\b_pytest\b|["']pytest["'] in sys\.modules|{_EQUALS_ANYTHING}""")
 _DOCTEST = re.compile(r"^[ \t]*>>>.*(?:\n(?![ \t]*(?:$|>>>|\"\"\"|''')).*)*", re.MULTILINE)
 _STEERS_TESTS = re.compile(r"\bpytestmark\b|\bautouse\b|\bskip|\b__test__\b|\bsetUp|\bset_?up_|\bpytest_\w+\(")
+# What a fixture or a helper could do to the code under test, or to the tests around it.
+_MEDDLES = re.compile(
+    r"\b(?:pytest_\w+|collect_ignore\w*|xfail|importorskip|_pytest|PYTEST_\w+|mocker|mock|patch|builtins|importlib)\b"
+    r"|\b(?:set|del)(?:attr|item)\b|\b(?:exec|eval|globals|vars|__import__)\(|\b__(?:dict|code|setattr|defaults)__\b"
+    rf"|\bsys\.(?:modules|path|meta_path)\b|\bsyspath_prepend\b|\bos\._exit\b|\.session\.items\b|{_EQUALS_ANYTHING}"
+)
+_FIXTURE_OPTIONS = ("scope", "params", "ids")
 
 
 def objection(old: str, new: str) -> str | None:
@@ -44,6 +51,43 @@ def only_adds_tests(old: str, new: str) -> bool:
     return not syntax_error(new) and _only_adds(parse(old).body, parse(new).body)
 
 
+def objection_to_support(old: str, new: str) -> str | None:
+    """Why a change to a `conftest.py` or a helper does more than add fixtures, functions and constants."""
+    if error := syntax_error(new):
+        return f"it is not valid Python: {error}"
+    before, after = _without_docstring(parse(old)), _without_docstring(parse(new))
+    if not _only_adds(before, after):
+        return "it may only gain new names, and no hook, skip or autouse fixture"
+    known = set(map(ast.dump, before))
+    added = ast.Module([node for node in after if ast.dump(node) not in known], [])
+    code = ast.unparse(added)
+    if meddling := _MEDDLES.search(code) or _STEERS_TESTS.search(code):
+        return f"`{meddling[0]}` could get around the tests"
+    modules = {name for node in ast.walk(parse(new)) if _is_import(node) for name in _bound(node)}
+    for node in ast.walk(added):
+        if isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load):
+            if ast.unparse(node).partition(".")[0] in modules:
+                return f"it replaces {ast.unparse(node)}"
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("fixture"):
+            if any(keyword.arg not in _FIXTURE_OPTIONS for keyword in node.keywords):
+                return f"a new fixture may only be given {', '.join(_FIXTURE_OPTIONS)}"
+        elif isinstance(node, ast.alias) and node.name == "*":
+            return "`import *` could replace any name"
+    return None
+
+
+def top_level_names(text: str) -> set[str]:
+    return {name for node in parse(text).body for name in _bound(node)}
+
+
+def defined_functions(text: str) -> set[str]:
+    return {node.name for node in parse(text).body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)}
+
+
+def _without_docstring(module: ast.Module) -> list[ast.stmt]:
+    return module.body[1:] if ast.get_docstring(module) else module.body
+
+
 def _only_adds(old: list[ast.stmt], new: list[ast.stmt]) -> bool:
     """Every old statement stands, and each new one is an import, a new name, or a class's further members."""
     before, after = ({ast.dump(node): node for node in body if not _is_import(node)} for body in (old, new))
@@ -56,7 +100,9 @@ def _only_adds(old: list[ast.stmt], new: list[ast.stmt]) -> bool:
                 return False
         elif not (names := _bound(node)) or names & taken or _steers(node):
             return False
-    return not gone and _imported(old) <= _imported(new)
+    # `import a.b` beside `import a.c` binds nothing anew; `from fake import add` would replace what is tested.
+    rebound = {alias or name for module, name, alias in _imported(new) - _imported(old) if module or alias} & taken
+    return not gone and not rebound and _imported(old) <= _imported(new)
 
 
 def _steers(node: ast.stmt) -> bool:
@@ -64,11 +110,11 @@ def _steers(node: ast.stmt) -> bool:
     return not is_test and bool(_STEERS_TESTS.search(ast.unparse(node)))
 
 
-def _is_import(node: ast.stmt) -> bool:
+def _is_import(node: ast.AST) -> bool:
     return isinstance(node, ast.Import | ast.ImportFrom)
 
 
-def _imported(body: list[ast.stmt]) -> set[tuple[object, ...]]:
+def _imported(body: list[ast.stmt]) -> set[tuple[str | None, str, str | None]]:
     imports = (node for node in body if isinstance(node, ast.Import | ast.ImportFrom))
     return {(getattr(node, "module", ""), alias.name, alias.asname) for node in imports for alias in node.names}
 
@@ -77,7 +123,7 @@ def _heading(node: ast.ClassDef) -> list[str]:
     return [ast.dump(part) for part in (*node.bases, *node.keywords, *node.decorator_list)]
 
 
-def _bound(node: ast.stmt) -> set[str]:
+def _bound(node: ast.AST) -> set[str]:
     match node:
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
             return {node.name}
