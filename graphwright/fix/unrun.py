@@ -12,11 +12,13 @@ from graphwright.fix.runner import Runner, name_tests
 from graphwright.phrases import shortened
 from graphwright.toolchains.base import Role
 from graphwright.toolchains.python.derived_manifest import package_for
+from graphwright.toolchains.python.roles import is_source
 from graphwright.toolchains.registry import role_of
 
 _LACKS_A_NAME = re.compile(
     r"^(?:ImportError: cannot import name '\w+' from '([\w.]+)'|AttributeError: module '([\w.]+)' has no attribute)"
 )
+_LACKS_AN_ATTRIBUTE = re.compile(r"AttributeError: '(?!NoneType)([A-Z]\w+)' object has no attribute")
 
 
 def what_did_not_run(runner: Runner, report: TestReport) -> list[str]:
@@ -63,15 +65,14 @@ def fails_outside_the_project(failure: TestResult, project: Project) -> bool:
         return False
     if lacks := _LACKS_A_NAME.search(failure.message):
         return not _is_own(lacks[1] or lacks[2], project)
-    places = re.findall(r'(?m)^(\S+):\d+: in |^ *File "(.+)", line \d+', failure.detail)
     is_traced_or_import = failure.covered or "::" not in failure.node_id
-    return (
-        bool(is_traced_or_import and places)
-        and "/site-packages/" in "".join(places[-1])
-        and failure.exception not in ("AssertionError", "Failed", "FileNotFoundError")
-        and not missing_module(failure)
-        and all(role_of(call.path) is not Role.SOURCE for call in failure.covered)
-    )
+    if not is_traced_or_import or any(role_of(call.path) is Role.SOURCE for call in failure.covered):
+        return False
+    if owner := _LACKS_AN_ATTRIBUTE.match(failure.message):
+        return not any(owner[1] in project.text({}, path) for path in project.paths if is_source(path))
+    places = re.findall(r'(?m)^(\S+):\d+: in |^ *File "(.+)", line \d+', failure.detail)
+    could_be_mended = failure.exception in ("AssertionError", "Failed", "FileNotFoundError") or missing_module(failure)
+    return bool(places) and "/site-packages/" in "".join(places[-1]) and not could_be_mended
 
 
 def _is_own(module: str, project: Project) -> bool:

@@ -42,12 +42,13 @@ def test_one_of_two_bugs_of_the_same_age_is_not_enough(ws, old_tests):
 def test_tests_that_trip_over_python_or_a_library_need_no_git(ws):
     files = {
         "tests/test_import.py": "from collections import Mapping\n",
+        "tests/test_method.py": "import threading\n\n\ndef test_alive():\n    threading.Thread().isAlive()\n",
         "tests/test_name.py": "import calc, time\n\n\ndef test_clock():\n    assert calc.double(1) and time.clock()\n",
     }
     make(ws, {**CALC, **files})
     result, _ = fix(ws, [MEND])
     assert (result["status"], result["targets"]) == ("verified", [NEW])
-    assert result["still_failing"] == ["tests/test_import.py", "tests/test_name.py::test_clock"]
+    assert [test.partition("::")[0] for test in result["still_failing"]] == list(files)
 
 
 def test_a_description_narrows_the_job_to_the_failures_that_it_is_about(ws):
