@@ -31,7 +31,9 @@ def subject_of(file: PlannedFile) -> str:
 
 def shown_part(file: PlannedFile, current: str, spec: Spec) -> str:
     path = file["path"]
-    is_added_to = (is_test_file(path) or is_prose(path)) and PurePosixPath(path).stem not in spec.requirement
+    name = PurePosixPath(path).name
+    is_named = name in spec.requirement or (name.startswith("README") and "readme" in spec.requirement.lower())
+    is_added_to = (is_test_file(path) or is_prose(path)) and not is_named
     room = _ADDED_TO_CHARACTERS if is_added_to else SHOWN_CHARACTERS
     return excerpt(plain(current), f"{subject_of(file)}\n{spec.requirement[:2000]}", room)
 

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from graphwright.new.bodies import shown_part
+from graphwright.new.spec import Spec
 from graphwright.testing import ScriptedModel
 from tests.core.projects import GOOD, RIGHT, TEST, generate, on_disk
 from tests.core.test_changes import NEGATE, NEW_TEST, edit, put
@@ -52,6 +54,19 @@ def test_an_edit_to_a_lock_is_never_made(ws):
     reply = plan("calc.py", "uv.lock") + APPENDED + edit("uv.lock", "", "x\n")
     generate(ws, ScriptedModel(replies=[reply]), "Add negate", overwrite=True, verify=False)
     assert on_disk(ws) == GOOD | {"calc.py": RIGHT + NEGATE}
+
+
+@pytest.mark.parametrize(
+    ("path", "requirement", "is_whole"),
+    [
+        ("docs/config.md", "Add a config", False),
+        ("docs/config.md", "Redo config.md", True),
+        ("README.md", "Redo the readme", True),
+    ],
+)
+def test_a_document_is_shown_in_part_unless_it_is_the_subject(path, requirement, is_whole):
+    text, row = "A line of the manual.\n\n" * 400, {"path": path, "purpose": "", "signatures": []}
+    assert (shown_part(row, text, Spec(requirement)) == text) == is_whole
 
 
 def test_the_users_line_ends_stay(ws):
