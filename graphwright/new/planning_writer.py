@@ -12,7 +12,7 @@ from graphwright.editing import looking, repo_map
 from graphwright.editing.asking import ask_for
 from graphwright.editing.replies import UnusableReply
 from graphwright.models import Request, Session
-from graphwright.new import bodies
+from graphwright.new import bodies, sections
 from graphwright.new.bounds import check_removals
 from graphwright.new.briefing import briefing, fitted, room_for_requirement
 from graphwright.new.head_start import HeadStart
@@ -25,9 +25,8 @@ from graphwright.state import PlannedFile
 
 # They settle how all other files import, so they are written first and shown to those.
 _SETTLING = ("package.json", "tsconfig.json", "go.mod", "Cargo.toml")
-# In characters of a requirement. Up to the first, each body gets all of it. Past it, each gets at least the second.
-_ALWAYS_WHOLE, _LEAST_SHARE = 50_000, 32_000
-_SHARES = 4  # times a file's even share of the requirement, since files differ in size and sections overlap
+# Where the plan cites no section for a file, it gets those nearest to it: this many even shares, or characters.
+_SHARES, _LEAST_SHARE = 4, 32_000
 _REQUIREMENT = "REQUIREMENT"  # the name under which a body may look at the rest
 _BODY_LOOKS = 2
 
@@ -39,18 +38,20 @@ class PlanningWriter(Writer):
         return await fitted(self._plan, room_for_requirement(self.profile), len(self.spec.requirement))
 
     async def _plan(self, room: int) -> Plan:
-        spec, on_text = self.spec, None
+        spec, on_text, rule = self.spec, None, ""
+        if len(spec.requirement) > sections.LONG:
+            spec, rule = replace(spec, requirement=sections.numbered(spec.requirement)), f"\n\n{prompt('sections')}"
         if spec.is_change:
             seen = await in_thread(
                 repo_map.repo_map, spec.existing, spec.requirement, min(repo_map.CHARACTERS, room // 2)
             )
             question = await in_thread(partial(briefing, "change", spec, room, map=seen))
-            request = Request(messages(prompt("change_rules", spec=spec), question))
+            request = Request(messages(prompt("change_rules", spec=spec), question + rule))
         else:
             question = await in_thread(briefing, "plan", spec, room)
-            request = Request(messages(prompt("plan_rules", spec=spec), question), schema=PLAN_SCHEMA)
+            request = Request(messages(prompt("plan_rules", spec=spec), question + rule), schema=PLAN_SCHEMA)
         # Among existing files, the plan may end in a conflict, which should cost no body.
-        if self.profile.streams and not spec.existing and len(spec.requirement) <= min(room, _ALWAYS_WHOLE):
+        if self.profile.streams and not spec.existing and len(spec.requirement) <= min(room, sections.LONG):
             on_text = self._head_start.follow
         plan = await ask_for(self._looking(room, looking.ROUNDS), request, self._read_plan, on_text=on_text)
         if len(spec.requirement) > room:
@@ -121,27 +122,38 @@ class PlanningWriter(Writer):
                 self.notes.append(f"{file['path']} is left as it was: the model's version would lose your work")
                 return None
 
+        needed, most = self._needed_by(file, spec)
+
+        def is_whole(room: int) -> bool:
+            return needed == spec.requirement and len(needed) <= room
+
         def request(room: int) -> Request:
-            about = briefing("project", spec, room, bodies.subject_of(file), settled=settled)
+            about = briefing(
+                "project", replace(spec, requirement=needed), room, bodies.subject_of(file), settled=settled
+            )
             sample = bodies.neighbour(file, spec) if spec.is_change and not current else {}
             shown = bodies.shown_part(file, current, spec)
-            rest = _REQUIREMENT if len(spec.requirement) > room else ""
+            rest = "" if is_whole(room) else _REQUIREMENT
             question = prompt("body", path=file["path"], current=shown, sample=sample, is_early=is_early, rest=rest)
-            is_shared = not is_early and len(spec.requirement) <= room
+            is_shared = not is_early and is_whole(room)
             return Request(messages(about, question), shared_messages=int(is_shared))
 
         async def ask(room: int) -> str | None:
-            is_quick = not spec.is_change and len(spec.requirement) <= room
+            is_quick = not spec.is_change and is_whole(room)
             asked = request(room) if is_quick else await in_thread(request, room)
-            return await ask_for(
-                self._looking(room, _BODY_LOOKS, at_requirement=len(spec.requirement) > room), asked, read
-            )
+            return await ask_for(self._looking(room, _BODY_LOOKS, at_requirement=not is_whole(room)), asked, read)
 
-        return await fitted(ask, self._room_for_a_body(spec), len(spec.requirement))
+        return await fitted(ask, most, len(needed))
 
-    def _room_for_a_body(self, spec: Spec) -> int:
-        room, size = room_for_requirement(self.profile, len(spec.plan)), len(spec.requirement)
-        return room if size <= _ALWAYS_WHOLE else min(room, max(_LEAST_SHARE, _SHARES * size // max(1, len(spec.plan))))
+    def _needed_by(self, file: PlannedFile, spec: Spec) -> tuple[str, int]:
+        """What a file's writer needs of the requirement, and the room to which that is cut."""
+        text, room = spec.requirement, room_for_requirement(self.profile, len(spec.plan))
+        if len(text) <= sections.LONG:
+            return text, room
+        shared = sections.cited(" ".join(spec.declared.get("conventions", ())))
+        if own := sections.cited(bodies.subject_of(file)):
+            return sections.with_only(text, own | shared), room_for_requirement(self.profile)
+        return text, min(room, max(_LEAST_SHARE, _SHARES * len(text) // max(1, len(spec.plan))))
 
     async def repair(self, failure: Failure) -> dict[str, str] | None:
         changed = await ask_for_repair(self.session, self.spec, failure, room_for_requirement(self.profile))

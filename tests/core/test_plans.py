@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -106,3 +107,13 @@ def test_an_example_that_gives_no_test_is_named(ws):
     model.replies = [{"files": list(GOOD), "examples": rows}]
     result = generate(ws, model, "add(2, 3) is 5, and `curl localhost` prints 7.", verify=False)
     assert result["errors"] == ["no test could be made of these examples: curl localhost, add(1, 1)"]
+
+
+def test_a_body_gets_the_sections_that_the_plan_cites_however_many(ws):
+    requirement = "".join(f"## Topic {number}\n\n{'Some matter. ' * 200}\n\n" for number in range(1, 101))
+    plan = {"conventions": ["see §2"], "files": [["big.rb", "most of it §10-80, 90"], ["small.rb", "§5 §7–§8"]]}
+    model = ScriptedModel(replies=[plan], respond=lambda _: "```\nputs 1\n```")
+    generate(ws, model, requirement, verify=False)
+    assert "[§7]\n## Topic 7\n" in model.requests[0][-1].text
+    seen = sorted([int(n) for n in re.findall(r"## Topic (\d+)", each[0].text)] for each in model.requests[1:])
+    assert seen == [[1, 2, 5, 7, 8], [1, 2, *range(10, 81), 90]]
