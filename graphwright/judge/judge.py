@@ -15,6 +15,8 @@ from graphwright.judge.terms import Terms
 from graphwright.judge.weighing import Weighing
 from graphwright.state import Baseline, Check
 from graphwright.toolchains.base import Part, Role, Setup
+from graphwright.toolchains.packages import well_known
+from graphwright.toolchains.python.needs import named_in
 from graphwright.toolchains.recipe import README, Recipe
 from graphwright.toolchains.registry import find_parts, part_of, role_of
 
@@ -51,7 +53,7 @@ class Judge:
             await seen.run(draft, is_change=changes is not None)
             if changed and self.before is None and await in_thread(_needs_baseline, seen, changed):
                 self.before = await self._take_baseline(seen)
-            weighing = Weighing(seen, self.before or _NO_BASELINE, changed)
+            weighing = Weighing(seen, await self._comparable_baseline(seen), changed)
             seen.checks = weighing.other_checks()
             for check in await in_thread(weighing.test_checks):
                 seen.note(check)
@@ -73,6 +75,17 @@ class Judge:
         owners = [(part_of(parts, path), path) for path in (*changed, *self.terms.user_tests)]
         return [part for part in parts if any(owner is part and _bears_on(part, path) for owner, path in owners)]
 
+    async def _comparable_baseline(self, after: Examination) -> Baseline:
+        """A package that we install for a new test may make old tests skip, with or without the change."""
+        before = self.before or _NO_BASELINE
+        lost = set(baseline.lost(before, after.suite.report))
+        if not lost or not self.setup or not (added := await in_thread(_added_tools, after)):
+            return before
+        alike = replace(self, setup=replace(self.setup, extra_packages=[*self.setup.extra_packages, *added]))
+        skipped = lost.intersection((await alike._take_baseline(after))["unrun"])
+        passed = [test for test in before["passed"] if test not in skipped]
+        return before | {"passed": passed, "unrun": sorted({*before["unrun"], *skipped})}
+
     async def _take_baseline(self, after: Examination) -> Baseline:
         users, judged = after.users_files, {(part.toolchain, part.folder) for part in after.parts}
         parts = [part for part in await in_thread(find_parts, users, users) if (part.toolchain, part.folder) in judged]
@@ -86,6 +99,16 @@ class Judge:
             )
             await seen.run(draft, is_change=False)
         return baseline.baseline_of(seen.suite.report, seen.checks)
+
+
+def _added_tools(after: Examination) -> list[str]:
+    """The well-known packages that the recipes name with the change, and did not without it."""
+
+    def named(parts: Sequence[Part]) -> set[str]:
+        return {each.name for part in parts for each in named_in("\n".join(part.recipe.install), "")}
+
+    before = find_parts(after.users_files, after.users_files)
+    return sorted((named(after.parts) - named(before)) & well_known("python"))
 
 
 def _differing(changes: Sequence[Change], users: Tree) -> list[str]:

@@ -19,18 +19,22 @@ _USED = re.compile(
     rf"\s*(?:the\s+)?({_LIST})"
 )
 _CALLED_A_PACKAGE = re.compile(
-    rf"(?i)(?:\b(?:dependenc(?:y|ies)|packages?|librar(?:y|ies))\W{{0,2}}[:：]\W{{0,2}}|依赖[:：]?"
+    rf"(?i)(?:(?<![^\W_])(?:dependenc(?:y|ies)|packages?|librar(?:y|ies))[\W_]{{0,2}}[:：][\W_]{{0,2}}|依赖[:：]?"
     rf"|\b(?:us(?:e|es|ing) (?:the )?(?:packages?|librar(?:y|ies))|(?:pip3?|npm) install|(?:uv|cargo|yarn) add)\s)"
     rf"[ \t]*({_LIST})"
     rf"|(?<![A-Za-z0-9_./-])({_NAME})`?(?:\[[\w,-]+\])?(?:\s*(?:==|>=|~=)\s*\d|\s+from PyPI|\s*库)"
     rf"|\b(?:us(?:e|es|ing)|with|on) the `?({_NAME})`? (?:library|package|crate)\b"
 )
 _HEADING = re.compile(
-    r"(?im)^[#*_\s|\d.]{0,12}(?:[\w-]+ ){0,2}"
+    r"(?im)^[#*_\s|\d.]{0,12}(?:[\w-]+[ /]){0,2}"
     r"(?:dependenc(?:y|ies)|packages?|librar(?:y|ies)|tech(?:nology)? stack|依赖)"
     r"[*_:： ]*(?:\|.*)?$"
 )
-_ITEM = re.compile(rf"\s*(?:[-*+|]|\d+[.)])\s*[`*]*({_NAME})[`*]*\s*(?:$|[|:(\[=<>~,：]|[-–—] |v?\d)")
+_ITEM = re.compile(rf"\s*(?:[-*+|]|\d+[.)])\s*[`*\[]*({_NAME})[`*\]]*\s*(?:$|[|:(\[=<>~,：]|[-–—] |v?\d|library)")
+# Its underline, and a lead-in such as "We need:".
+_UNDER_A_HEADING = re.compile(r"\s*+(?:[-=]{3,}+\s++)?(?:(?:We|It|The \w+) (?:need|use|require)s?(?: these)?:\s++)?")
+# What `pip list` prints. One such line could be "Step 1.2".
+_LISTING = re.compile(r"(?m)(?:^[A-Za-z][\w.-]{0,99} {1,99}\d{1,9}\.\d[\w.+]{0,40} {0,99}\r?\n){3,}")
 _SPELT_AS_A_PACKAGE = re.compile(r"[-_./@\d`]|[a-z][A-Z]")
 
 _allowed_to_a_model: ContextVar[frozenset[str] | None] = ContextVar("allowed_to_a_model", default=None)
@@ -95,10 +99,16 @@ def _names_in(text: str) -> tuple[frozenset[str], frozenset[str]]:
 
 
 def _listed(text: str) -> set[str]:
-    """The items of a list or a table under a heading such as "Dependencies"."""
+    """The items of a list or a table under a heading such as "Dependencies", and of a list of versions."""
     names = set()
+    for listing in _LISTING.findall(text):
+        first_words = {line.split()[0] for line in listing.splitlines()}
+        names |= first_words if len(first_words) > 2 else set()
     for heading in _HEADING.finditer(text):
-        for line in text[heading.end() : heading.end() + 5000].strip("\r\n").splitlines():
+        below = _UNDER_A_HEADING.sub("", text[heading.end() : heading.end() + 5000], count=1)
+        if fence := re.match(r"```\w*\r?\n([^`]*)```", below):
+            names.update(re.findall(rf"(?m)^({_NAME})\s*$", fence[1]))
+        for line in filter(str.strip, below.splitlines()):
             if not re.match(r"\s*(?:[-*+]\s|\||\d+[.)])", line):
                 break
             if item := _ITEM.match(line):

@@ -42,6 +42,8 @@ def test_packages_follow_from_the_imports(code, requirement, install):
     [
         *("A rare tool", "Do not use rare", "don't use the rare library", "不要用 rare", "调用 rare"),
         *("a.py uses rare, in rare.py", "Use rare and tables", "## Requirements\n- rare words are kept"),
+        *("## Dependencies\n\nAvoid these:\n- rare", "## Libraries\n\nWe must not use:\n- rare"),
+        "rare 1.1\nrare 1.2\nrare 1.3\n",
     ],
 )
 def test_a_word_in_the_requirement_is_not_leave_to_install_it(text):
@@ -53,6 +55,9 @@ def test_a_word_in_the_requirement_is_not_leave_to_install_it(text):
     [
         *("using `rare`", "rare>=2", "with the rare package", "pip install rare", "**Dependencies:** rich, rare"),
         *("## Dependencies\n\n- rich\n- rare (for tables)", "| Package | Use |\n|---|---|\n| rare | tables |"),
+        *("Dependencies\n------------\n* rare", "__Dependencies__: rare", "## Dependencies\n```\nrare\nrich\n```"),
+        *("## Libraries\n\nWe need:\n\n- rich\n\n- [rare](rare.md)", "## Dependencies/Libraries\n- rare library"),
+        "Versions:\n```\npip   23.1.2\nrare  2.5.0\nrich  13.0\n```",
     ],
 )
 def test_a_name_that_stands_as_a_package_is_the_users(text):
