@@ -30,13 +30,14 @@ _DOING = {"generating": "Writing", "running": "Checking", "passed": "Checking"}
 _displays: list[Live] = []
 
 
-def run_with_progress(graph: Pregel[Any, Any, Any, Any], gateway: Gateway, job: Job, asks: bool) -> ToolState:
+def run_with_progress(graph: Pregel[Any, Any, Any, Any], gateway: Gateway | None, job: Job, asks: bool) -> ToolState:
     """Run a graph to its end. With `asks`, a pause for approval becomes a question at the terminal."""
     config: Any = {"configurable": {"thread_id": "terminal"}} if asks else {}
     graph = graph.copy({"checkpointer": InMemorySaver()}) if asks else graph
 
     async def run(step: Job | Command[Any]) -> Any:
-        await gateway.profile()  # a first download draws its own bar
+        if gateway:
+            await gateway.profile()  # a first download draws its own bar
         state: Any = {}
         with _display() as show:
             async for mode, value in graph.astream(step, config, stream_mode=["custom", "values"]):
