@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from graphwright.batch import run_batch as run_batch
     from graphwright.errors import GraphwrightError as GraphwrightError
     from graphwright.fix.graph import build_fix_graph as build_fix_graph
+    from graphwright.models.budget import Prices as Prices
     from graphwright.new.graph import build_graph as build_graph
     from graphwright.state import FileArtifact as FileArtifact
     from graphwright.state import ToolState as ToolState
@@ -19,6 +20,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "FileArtifact": "state",
     "GraphwrightError": "errors",
+    "Prices": "models.budget",
     "ToolState": "state",
     "arun_batch": "batch",
     "build_agent": "agent.graph",

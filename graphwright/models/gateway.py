@@ -13,7 +13,7 @@ from graphwright.concurrency import Slots, in_thread
 from graphwright.errors import ModelAccessError
 from graphwright.models import journal
 from graphwright.models.backend import Backend, Listener
-from graphwright.models.budget import Budget
+from graphwright.models.budget import Budget, MoneyCap
 from graphwright.models.calls import Profile, Reply, Request, SharedBudgetError, ToolsRefusedError, estimate_tokens
 from graphwright.models.faults import Fault, Kind
 from graphwright.models.replies import read_reply, with_prefill, without_thinking
@@ -36,6 +36,7 @@ class Gateway:
         *,
         max_in_flight: int = 16,
         max_tokens: int | None = None,
+        money_cap: MoneyCap | None = None,
         stream: bool = True,
         patience: Patience | None = None,
     ) -> None:
@@ -43,7 +44,7 @@ class Gateway:
         self._streaming = Streaming(stream)
         self._patience = patience
         self._throttle = Throttle(max_in_flight)
-        self._budget = Budget(max_tokens, error=SharedBudgetError)
+        self._budget = Budget(max_tokens, error=SharedBudgetError, money_cap=money_cap)
         self._starting = Slots(1)
         self._started = self._answered = False
         self._denials: tuple[int, str] = (0, "")  # how many times the model was out of reach, and the last reason

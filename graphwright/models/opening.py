@@ -10,6 +10,7 @@ from langchain_core.runnables import Runnable
 from graphwright.errors import UsageError
 from graphwright.extras import require_extra
 from graphwright.models.backend import Backend, ChatModelBackend
+from graphwright.models.budget import MoneyCap
 from graphwright.models.embedded.backend import EmbeddedBackend, is_embedded
 from graphwright.models.gateway import Gateway
 from graphwright.models.retries import Patience
@@ -25,6 +26,7 @@ def open_gateway(
     embedded_by_default: bool = False,
     max_in_flight: int = 16,
     max_tokens: int | None = None,
+    money_cap: MoneyCap | None = None,
     stream: bool = True,
     notify: Callable[[str], None] | None = None,
     progress_bar: bool = False,
@@ -32,9 +34,9 @@ def open_gateway(
 ) -> Gateway:
     """Choose the model and check its settings. Nothing is started or sent before the first use.
 
-    `max_tokens` caps all sessions together. `notify` is told which model runs. `progress_bar` lets the embedded model's
-    download draw one on stderr. `stream=False` saves CPU by asking for whole replies, until one times out.
-    A `Gateway` is returned as it is.
+    `max_tokens` and `money_cap` cap all sessions together. `notify` is told which model runs. `progress_bar` lets the
+    embedded model's download draw one on stderr. `stream=False` saves CPU by asking for whole replies, until one times
+    out. A `Gateway` is returned as it is.
     """
     if isinstance(model, Gateway):
         return model
@@ -55,7 +57,14 @@ def open_gateway(
         backend = _object_backend(model, settings or Settings())
     if patience is None and settings and settings.timeout:
         patience = Patience.within(settings.timeout)
-    return Gateway(backend, max_in_flight=max_in_flight, max_tokens=max_tokens, stream=stream, patience=patience)
+    return Gateway(
+        backend,
+        max_in_flight=max_in_flight,
+        max_tokens=max_tokens,
+        money_cap=money_cap,
+        stream=stream,
+        patience=patience,
+    )
 
 
 def _server_backend(name: str | None, settings: Settings, notify: Callable[[str], None] | None) -> Backend:

@@ -28,7 +28,7 @@ from graphwright.new.small.openings import Opening
 from graphwright.new.small.slips import with_main_called, without_slips
 from graphwright.new.small.tests import outline_tests
 from graphwright.new.small.wording import missing_details
-from graphwright.new.writer import Failure, Writer, prompt, read_files
+from graphwright.new.writer import Failure, Writer, empty_markers, prompt, read_files
 from graphwright.sandbox import clip
 from graphwright.state import Check, PlannedFile
 from graphwright.toolchains.python.entry import find_entry
@@ -70,6 +70,7 @@ class SamplingWriter(Writer):
                     self.written |= await self._first_usable(plan, path, current.get(path, ""))
             if self.unwritten and not self.written:  # the later files would have nothing to build on
                 return
+        self.written |= {path: text for path, text in empty_markers(plan).items() if path not in self.spec.existing}
         self.written |= package_fronts(self.written, self.spec)
 
     async def repair(self, failure: Failure) -> dict[str, str] | None:
