@@ -13,6 +13,7 @@ from graphwright.checks.tree import Files, Tree
 from graphwright.files import Draft
 from graphwright.sandbox import Environment, Outcome, Sandbox
 from graphwright.state import Check
+from graphwright.toolchains.authoring import Authoring
 from graphwright.toolchains.command import run_command
 from graphwright.toolchains.packages import Trust
 from graphwright.toolchains.recipe import Recipe
@@ -125,6 +126,7 @@ class Toolchain(Protocol):
 
     name: str
     has_build: bool
+    authoring: Authoring
 
     def detect(self, files: Tree) -> list[str]:
         """The folders that hold a project of this ecosystem."""

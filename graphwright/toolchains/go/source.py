@@ -44,9 +44,28 @@ def is_built(path: str) -> bool:
 def imports_of(text: str) -> list[str]:
     if _NEVER_BUILT.search(text):
         return []
+    return [_text(spec.child_by_field_name("path"))[1:-1] for spec in _import_specs(text)]
+
+
+def _import_specs(text: str) -> list["Node"]:
     specs = [child for node in _declarations(text) if node.type == "import_declaration" for child in node.children]
     specs += [child for node in specs for child in node.children]
-    return [_text(spec.child_by_field_name("path"))[1:-1] for spec in specs if spec.type == "import_spec"]
+    return sorted((spec for spec in specs if spec.type == "import_spec"), key=lambda spec: spec.start_byte)
+
+
+def import_spans(text: str) -> list[tuple[str, tuple[int, int]]]:
+    """The name that each import likely gives, and the bytes that hold it."""
+    spans = []
+    for spec in _import_specs(text):
+        path = re.sub(r"[/.]v\d+$", "", _text(spec.child_by_field_name("path"))[1:-1])
+        whole = spec.parent if spec.parent and spec.parent.type == "import_declaration" else spec
+        spans.append((_text(spec.child_by_field_name("name")) or path.rpartition("/")[2], whole.byte_range))
+    return spans
+
+
+def span_of(text: str, function: str) -> tuple[int, int] | None:
+    node = _functions(text).get(function)
+    return node.byte_range if node else None
 
 
 def _functions(text: str) -> dict[str, "Node"]:

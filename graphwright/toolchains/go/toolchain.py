@@ -12,8 +12,10 @@ from graphwright.checks.tree import Files, Tree
 from graphwright.files import Draft
 from graphwright.files.paths import join, parents
 from graphwright.state import Check
+from graphwright.toolchains.authoring import Authoring
 from graphwright.toolchains.base import Installed, Part, Role, Setup, Site, TestRequest
 from graphwright.toolchains.go import building, installing, running_tests, source
+from graphwright.toolchains.go.authoring import GoAuthoring
 from graphwright.toolchains.go.placing import place_for_test
 from graphwright.toolchains.recipe import Recipe
 from graphwright.toolchains.settings import settings_steps
@@ -23,6 +25,7 @@ _BUILDS_AN_EXTENSION = re.compile(r"setuptools[-_]golang|\bgopy\b|buildmode[= ]c
 
 class Go:
     name = "go"
+    authoring: Authoring = GoAuthoring()
     has_build = True
 
     def detect(self, files: Tree) -> list[str]:

@@ -8,8 +8,10 @@ from graphwright.checks.tree import Files, Tree
 from graphwright.concurrency import in_thread
 from graphwright.files import Draft
 from graphwright.state import Check
+from graphwright.toolchains.authoring import Authoring
 from graphwright.toolchains.base import Installed, Part, Role, Setup, Site, TestRequest
 from graphwright.toolchains.node import building, conventions, installing, layout, roles, running_tests, starting
+from graphwright.toolchains.node.authoring import NodeAuthoring
 from graphwright.toolchains.node.manifest import read_manifest
 from graphwright.toolchains.recipe import Recipe
 from graphwright.toolchains.web import links
@@ -17,6 +19,7 @@ from graphwright.toolchains.web import links
 
 class Node:
     name = "node"
+    authoring: Authoring = NodeAuthoring()
     has_build = True
 
     def detect(self, files: Tree) -> list[str]:

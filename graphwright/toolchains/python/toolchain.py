@@ -8,8 +8,10 @@ from graphwright.checks.pytest_run import TestReport
 from graphwright.checks.tree import Files, Tree
 from graphwright.files import Draft
 from graphwright.state import Check
+from graphwright.toolchains.authoring import Authoring
 from graphwright.toolchains.base import Installed, Part, Role, Setup, Site, TestRequest
 from graphwright.toolchains.python import installing, layout, needs, roles, running_tests, starting, static, tampering
+from graphwright.toolchains.python.authoring import PythonAuthoring
 from graphwright.toolchains.python.conventions import recipe_for
 from graphwright.toolchains.python.derived_manifest import package_for
 from graphwright.toolchains.python.manifest import read_manifest
@@ -31,6 +33,7 @@ _PROVIDERS = {
 
 class Python:
     name = "python"
+    authoring: Authoring = PythonAuthoring()
     has_build = False
 
     def detect(self, files: Tree) -> list[str]:

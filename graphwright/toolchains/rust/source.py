@@ -32,6 +32,7 @@ class _Item:
     text: str  # with its attributes, and with no spacing
     is_test: bool = False
     serves_tests: bool = False
+    span: tuple[int, int] = (0, 0)  # its bytes, with its attributes
 
 
 @functools.lru_cache(maxsize=512)
@@ -47,8 +48,9 @@ def _items_in(root: "Node") -> Iterator[_Item]:
     pending = [(root, "", False)]
     while pending:
         parent, prefix, is_for_tests = pending.pop()
-        attributes = ""
+        attributes, start = "", 0
         for node in parent.named_children:
+            start = start if attributes else node.start_byte
             if node.type == "attribute_item":
                 attributes += _text(node)
             elif not node.type.endswith("comment"):
@@ -58,7 +60,8 @@ def _items_in(root: "Node") -> Iterator[_Item]:
                 is_cfg = node.type == "inner_attribute_item" and _text(node).startswith("#![cfg(")
                 is_tests_module = node.type == "mod_item" and name.rpartition("::")[2] == "tests"
                 serves = is_for_tests or is_tests_module or bool(_ONLY_FOR_TESTS.search(attributes))
-                yield _Item(name, attributes + ("mod" if body else _text(node)), is_test, serves or is_test or is_cfg)
+                text = attributes + ("mod" if body else _text(node))
+                yield _Item(name, text, is_test, serves or is_test or is_cfg, (start, node.end_byte))
                 pending += [(body, f"{name}::", serves)] if body else []
                 attributes = ""
 
@@ -89,6 +92,11 @@ def has_tests(text: str) -> bool:
 def test_files(files: Files) -> list[str]:
     sources = (path for path in files if path.endswith(".rs"))
     return [path for path in sources if has_tests(files[path]) or PurePosixPath(path).parent.name == "tests"]
+
+
+def span_of(text: str, test: str) -> tuple[int, int] | None:
+    spans = [item.span for item in _items(text) if item.is_test and item.name == test]
+    return spans[0] if len(spans) == 1 else None
 
 
 def can_fail(text: str, name: str) -> bool:

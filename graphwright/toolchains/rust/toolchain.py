@@ -12,9 +12,11 @@ from graphwright.checks.tree import Files, Tree
 from graphwright.files import Draft
 from graphwright.files.paths import is_within, join, parents
 from graphwright.state import Check
+from graphwright.toolchains.authoring import Authoring
 from graphwright.toolchains.base import Installed, Part, Role, Setup, Site, TestRequest
 from graphwright.toolchains.recipe import Recipe
 from graphwright.toolchains.rust import building, installing, running_tests, source
+from graphwright.toolchains.rust.authoring import RustAuthoring
 from graphwright.toolchains.rust.manifests import LOCK, MANIFEST, parsed, table, test_settings
 from graphwright.toolchains.settings import settings_steps
 
@@ -24,6 +26,7 @@ _BINDS_TO_PYTHON = re.compile(r"\b(?:pyo3|cpython|cdylib)\b")
 
 class Rust:
     name = "rust"
+    authoring: Authoring = RustAuthoring()
     has_build = True
 
     def detect(self, files: Tree) -> list[str]:

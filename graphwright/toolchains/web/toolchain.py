@@ -14,6 +14,7 @@ from graphwright.files import Draft
 from graphwright.files.paths import is_within
 from graphwright.sandbox import Environment
 from graphwright.state import Check
+from graphwright.toolchains.authoring import Authoring
 from graphwright.toolchains.base import Installed, Part, Role, Setup, Site, TestRequest
 from graphwright.toolchains.node import layout
 from graphwright.toolchains.recipe import Recipe
@@ -22,6 +23,7 @@ from graphwright.toolchains.web import browser, links
 
 class Web:
     name = "web"
+    authoring: Authoring = Authoring()
     has_build = False
 
     def detect(self, files: Tree) -> list[str]:
