@@ -1,5 +1,6 @@
 """The tools of one step: what is offered is exactly what can run."""
 
+import asyncio
 import functools
 import inspect
 import re
@@ -82,6 +83,10 @@ class Toolbox:
             if name == "write_file":
                 await in_thread(self._check_rewrite, call["args"].get("path"), call["args"].get("content"))
             result = await (in_thread(tool.invoke, call) if is_file_tool else tool.ainvoke(call))
+        except asyncio.CancelledError:  # by Ctrl-C or the time budget. What it began outside the draft may go on
+            if not is_file_tool:
+                await in_thread(self._run.log, name, outcome="interrupted", detail=str(call["args"]))
+            raise
         except GraphBubbleUp:  # a host's tool may `interrupt`
             raise
         except (ValidationError, GraphwrightError) as error:

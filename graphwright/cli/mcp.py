@@ -4,7 +4,7 @@ import functools
 import os
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TextIO
+from typing import Annotated, TextIO
 
 import typer
 
@@ -19,6 +19,9 @@ def mcp(
     context: typer.Context,
     workspace: WorkspaceOption = None,
     allow_package: AllowPackageOption = None,
+    template: Annotated[
+        list[str] | None, typer.Option("--template", metavar="SRC", help="A template that `new` may use. Repeatable.")
+    ] = None,
     sandbox: SandboxOption = "auto",
     model: ModelOption = None,
     debug: DebugOption = False,
@@ -35,7 +38,9 @@ def mcp(
         from graphwright.mcp.server import build_server, serve
         from graphwright.mcp.tools import Jobs
         from graphwright.models import Gateway, open_gateway
+        from graphwright.sandbox import choose_sandbox
         from graphwright.settings import load_settings
+        from graphwright.templates import open_template
 
     settings = load_settings(home(context), model)  # now: later the caller may have written a `.env`
     with ExitStack() as opened:
@@ -44,7 +49,12 @@ def mcp(
         def gateway() -> Gateway:
             return opened.enter_context(open_gateway(settings=settings, embedded_by_default=True, notify=say))
 
-        asyncio.run(serve(build_server(Jobs(root, gateway, sandbox), allow_package or ()), requests, replies))
+        templates = {
+            each: opened.enter_context(open_template(each, choose_sandbox(sandbox))) for each in template or ()
+        }
+        asyncio.run(
+            serve(build_server(Jobs(root, gateway, sandbox, templates), allow_package or ()), requests, replies)
+        )
 
 
 def _take_stdio() -> tuple[TextIO, TextIO]:

@@ -33,6 +33,7 @@ def flood() -> str:
 
 @reads
 def hang() -> None:
+    (folder / "hanging").touch()
     time.sleep(600)
 
 

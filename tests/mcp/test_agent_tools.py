@@ -1,5 +1,6 @@
 """`agent --mcp`, with a real server process."""
 
+import asyncio
 import json
 import os
 import socket
@@ -14,6 +15,7 @@ from graphwright.agent.mcp_tools import mcp_servers
 from graphwright.cli import main, terminal
 from graphwright.errors import GraphwrightError, UsageError
 from graphwright.models import open_gateway
+from graphwright.testing import ScriptedModel
 from tests.agent.script import call, observations, run
 from tests.mock_server import LLAMA_CPP, Answer, MockServer
 
@@ -110,6 +112,21 @@ def test_a_server_that_hangs_is_given_up_on_and_ended(ws, tmp_path):
         assert "'notes' gave no answer in hang" in seen(ws, servers, call("hang"))[0]
     with pytest.raises(ProcessLookupError):
         os.kill(int((tmp_path / "pid").read_text()), 0)
+
+
+def test_a_call_that_is_cut_short_is_logged(ws, tmp_path):
+    async def interrupt(servers):
+        agent = build_agent(ScriptedModel(replies=[call("hang")]), ws, mcp=servers)
+        turn = asyncio.ensure_future(agent.ainvoke({"messages": [("user", "Wait")]}))
+        while not (turn.done() or (tmp_path / "hanging").exists()):
+            await asyncio.sleep(0.02)
+        turn.cancel()
+        await asyncio.wait([turn])
+
+    with mcp_servers(servers_file(tmp_path)) as servers:
+        asyncio.run(interrupt(servers))
+    lines = map(json.loads, (ws / ".graphwright/log.jsonl").read_text().splitlines())
+    assert ("hang", "interrupted") in [(line["event"], line["outcome"]) for line in lines]
 
 
 def test_a_server_over_http(ws, tmp_path):

@@ -107,6 +107,23 @@ def test_it_stays_in_its_folder_and_keeps_secrets_from_the_caller(ws, tmp_path):
     assert files(tmp_path / "other") == GREETER
 
 
+@pytest.mark.skipif(SANDBOX == "none", reason="a template needs a sandbox")
+def test_only_the_servers_flag_offers_a_template(ws, tmp_path):
+    for folder in (tmp_path / "house", ws / "callers"):
+        write(folder, GREETER | {"copier.yml": "owner:\n  type: str\n", "LICENSE.jinja": "{{ owner }}"})
+
+    async def main():
+        async with client(ws, "--template", "house") as session:
+            for source in ("callers", str(ws / "callers")):
+                assert "it has house" in await refusal_of(session, "new", template=source, folder="app")
+            assert "owner" in await refusal_of(session, "new", template="house", folder="app")
+            made = await result_of(session, "new", template="house", data={"owner": "{{ 7 * 7 }}"}, folder="app")
+            assert (made["status"], made["usage"]["calls"]) == ("verified", 0)
+
+    asyncio.run(main())
+    assert (ws / "app/LICENSE").read_text() == "{{ 7 * 7 }}"
+
+
 def test_only_the_servers_flag_vouches_for_a_package(ws):
     name = "quux-greeter-kit"
     wanted = [*project(), {"path": "requirements.txt", "content": f"{name}\n"}]
