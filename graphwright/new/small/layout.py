@@ -8,8 +8,9 @@ from graphwright.checks.tree import Files
 from graphwright.new.small.named_files import named_files
 from graphwright.new.spec import Spec
 from graphwright.toolchains.python.derived_manifest import imported_packages
-from graphwright.toolchains.python.roles import is_source
-from graphwright.toolchains.python.source import Definition, module_name, parse
+from graphwright.toolchains.python.entry import find_entry
+from graphwright.toolchains.python.roles import is_source, is_test_module
+from graphwright.toolchains.python.source import Definition, defined_names, module_name, parse
 from graphwright.toolchains.registry import is_test_file
 
 _TOOLS = {"pytest", "pip", "venv", "unittest", "doctest", "http", "json", "build", "uvicorn", "flask", "mypy", "ruff"}
@@ -37,7 +38,8 @@ def planned_paths(spec: Spec) -> list[str]:
     known = spec.with_files(spec.user_tests)
     tested = [f"{module}.py" for _, module in imported_packages(known, spec.user_tests, spec.trust).unmet]
     only = next((path for language, path in _ONLY_FILE.items() if re.search(language, text)), "main.py")
-    paths = list(dict.fromkeys([*named_files(text), *packages] or tested or [only]))
+    named = [_in_template(path, spec) for path in [*named_files(text), *packages]]
+    paths = list(dict.fromkeys(named or tested or _left_open(spec) or [only]))
     paths.sort(
         key=lambda path: bool(re.search(r"(^|/)(__main__|main|app|cli)\.\w+$", path) or f"python {path}" in text)
     )
@@ -48,6 +50,25 @@ def planned_paths(spec: Spec) -> list[str]:
         # The user's tests are not ours to replace.
         paths.append(next(name for name in names if name not in spec.existing))
     return paths
+
+
+def _in_template(path: str, spec: Spec) -> str:
+    """`cli.py` means the template's `src/app/cli.py`, if it has no other."""
+    meant = [each for each in spec.template.files if f"/{each}".endswith(f"/{path}")]
+    return meant[0] if len(meant) == 1 else path
+
+
+def _left_open(spec: Spec) -> list[str]:
+    """Where a template wants the logic: in what the requirement names, in its stubs, or in what its tests import."""
+    given = [path for path in spec.template.files if path in spec.existing]
+    sources = [path for path in given if is_source(path, spec.existing[path]) and not spec.template.is_locked(path)]
+    called = set(re.findall(r"(?a)(\w+)\(", spec.requirement))
+    named = [path for path in sources if called & defined_names(spec.existing[path])]
+    stubs = [path for path in sources if "NotImplementedError" in spec.existing[path]]
+    tests = [path for path in given if is_test_module(path)]
+    lacking = [f"{module}.py" for _, module in imported_packages(spec.existing, tests, spec.trust).unmet]
+    entry = find_entry({path: spec.existing[path] for path in sources}) if sources else None
+    return named or stubs or lacking or ([entry.path] if entry else [])
 
 
 def package_fronts(files: Files, spec: Spec) -> dict[str, str]:
