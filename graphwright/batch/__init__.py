@@ -2,8 +2,9 @@
 
 from graphwright.batch.jobs import Batch, BatchJob, read_batch
 from graphwright.batch.listing import ListedJob, list_jobs
-from graphwright.batch.results import BatchResult, BatchStoppedError, JobResult, Prices, Progress
+from graphwright.batch.results import BatchResult, BatchStoppedError, JobResult, Progress
 from graphwright.batch.run import arun_batch, run_batch
+from graphwright.models.budget import Prices
 
 __all__ = [
     "Batch",

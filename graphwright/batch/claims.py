@@ -40,8 +40,8 @@ def place(batch: Batch, claims: Mapping[str, Claim], root: Path, overwrite: bool
     for job in jobs:
         claim = claims.get(job.name)
         if claim and claim.origin not in own:
-            if claim.fingerprint == job.fingerprint:
-                continue  # both ask for the same project
+            if claim.fingerprint == job.fingerprint and batch.questions is None:
+                continue  # both ask for the same project; a fingerprint says nothing of a template or its answers
             if (root / job.name).exists() and not overwrite:
                 conflicts[job.name] = (
                     f"{job.name}/ holds a project of another batch ({_described(claim.origin, root)}): "

@@ -91,9 +91,7 @@ class BatchPlugin(distributed.WorkerPlugin):
         async with self._starting:
             self._drafter = self._drafter or await in_thread(self._start)
         # Nothing is ever written to a project here, so one empty workspace serves every job.
-        drafted = await self._drafter.draft(
-            DraftJob(requirement=job["requirement"], project=job["project"], tests=job["tests"], journal=str(journal))
-        )
+        drafted = await self._drafter.draft(job | {"replaces": {}, "journal": str(journal)})
         if run_id := drafted.pop("run_id", None):
             await in_thread(Workspace(self._scratch.name).run(run_id).finish, drafted["status"])
         drafted["kept"] = False

@@ -1,6 +1,7 @@
 """The paid half of a job, up to its verdict. It is the same here and on a cluster's workers."""
 
 import logging
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -62,6 +63,16 @@ class Drafter(Protocol):
     def spent(self) -> Usage: ...
 
     async def draft(self, job: DraftJob) -> RunState: ...
+
+
+class NoDrafter:
+    """For a run in which no job needs the model."""
+
+    max_in_flight = os.cpu_count() or 1
+    spent = no_usage()
+
+    async def draft(self, job: DraftJob) -> RunState:
+        return aborted(GraphwrightError("its stored draft is gone; run the batch again"))
 
 
 class LocalDrafter:

@@ -8,7 +8,6 @@ from typing import BinaryIO
 import webencodings  # type: ignore[import-untyped]
 
 from graphwright.batch import tables
-from graphwright.batch.labels import may_be_requirement
 from graphwright.batch.markdown import TABLE_RULE, read_markdown
 from graphwright.batch.rows import LIST_MARKER, Remarks, Row
 from graphwright.batch.structured import read_json, read_yaml
@@ -77,21 +76,21 @@ def _text(data: bytes, source: str) -> str:
 def _reader_by_content(text: str, suffix: str, remarks: Remarks) -> Reader:
     sample = text[:_SAMPLE_CHARACTERS]
     lines = list(_content_lines(sample))
-    if lines and ":" in lines[0][1] and any(map(may_be_requirement, _YAML_KEY.findall(sample))):
+    if lines and ":" in lines[0][1] and any(map(remarks.may_start_a_job, _YAML_KEY.findall(sample))):
         return read_yaml
     if TABLE_RULE.search(sample) and sum("|" in line for _, line in lines) > 2:
         return read_markdown
     is_list = sum(bool(LIST_MARKER.match(line)) for _, line in lines) > 1
     if is_list and not (stray := _outside_the_list(lines)):
         return read_markdown
-    if tables.is_table(text, remarks.source, named_text=suffix == ".txt"):
+    if tables.is_table(text, remarks, named_text=suffix == ".txt"):
         return tables.read_delimited
     if is_list:
         raise remarks.refusal(
             stray[0], "a job, or text around the list? Make it an item, or start it with '# ' to leave it out"
         )
     if len(lines) > 1 and all("\t" in line.strip() for _, line in lines[:2]):
-        raise remarks.refusal(lines[0][0], f"the text is in columns, but {tables.NO_COLUMN}")
+        raise remarks.refusal(lines[0][0], f"the text is in columns, but {tables.no_column(remarks)}")
     return _read_lines
 
 

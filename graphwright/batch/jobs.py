@@ -1,26 +1,27 @@
 """From rows to jobs: every row is checked and named before any is run."""
 
+import dataclasses
 import hashlib
 import json
 import re
 import sys
 import unicodedata
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from datetime import date, time, timedelta
-from functools import lru_cache
+from datetime import date, datetime, time, timedelta
+from functools import lru_cache, partial
 from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Literal
 
 from graphwright.batch.formats import read_rows
-from graphwright.batch.labels import bare, field_named, is_requirement, is_stand_in, may_be_requirement
+from graphwright.batch.labels import bare, field_named, is_requirement, is_stand_in
 from graphwright.batch.results import REPORT_NAME, RESULTS_NAME
 from graphwright.batch.rows import Remarks, Row, Unreadable, is_blank
-from graphwright.batch.structured import rows_of
+from graphwright.batch.structured import plain, rows_of
 from graphwright.errors import LimitError, UnsafePathError, UsageError
 from graphwright.files import check_path
 from graphwright.new.generation import checked_requirement
@@ -28,11 +29,13 @@ from graphwright.new.naming import project_name
 from graphwright.new.user_tests import is_source_text, load_tests
 from graphwright.phrases import name_some, shortened
 from graphwright.state import FileArtifact
+from graphwright.templates.inside.common import question_named
 
 JOBS = 100_000
 
 _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC|ERROR)!)|Err:5\d\d")
+_NAMING_QUESTIONS = ("project_slug", "slug", "project_name", "service_name")
 
 Source = str | PathLike[str] | Iterable[str | Mapping[str, object]]
 
@@ -45,10 +48,11 @@ class BatchJob:
     name: str
     requirement: str
     tests: tuple[FileArtifact, ...]
+    answers: Mapping[str, object] = dataclasses.field(default_factory=dict, hash=False)  # to the template's questions
 
     @property
     def fingerprint(self) -> str:
-        """Changes when the row asks for something else."""
+        """Changes when the row asks the model for something else. New answers are rolled out instead."""
         return _hash([self.requirement, self.tests])
 
 
@@ -72,16 +76,20 @@ class Batch:
     jobs: list[BatchJob]
     notes: list[str]  # what was left out, for the user to see
     origin: Origin = _VALUES
+    questions: Sequence[str] | None = None  # the template's, if it was read for one
 
 
-def read_batch(source: Source, sheet: str | None = None) -> Batch:
-    """Read a file, stdin (`-`) or Python values. One UsageError names every bad row."""
+def read_batch(source: Source, sheet: str | None = None, questions: Sequence[str] | None = None) -> Batch:
+    """Read a file, stdin (`-`) or Python values. One UsageError names every bad row.
+
+    With a template's `questions`, the columns of those names are its answers, and a row needs no requirement.
+    """
     if not isinstance(source, str | PathLike):
-        remarks = Remarks("the list of jobs")
+        remarks = Remarks("the list of jobs", questions)
         jobs = _checked(rows_of(enumerate(source, 1), remarks), None, remarks)
-        return Batch(remarks.source, jobs, remarks.notes)
+        return Batch(remarks.source, jobs, remarks.notes, _VALUES, questions)
     path = Path(source)
-    remarks = Remarks("stdin" if source == "-" else path.name)
+    remarks = Remarks("stdin" if source == "-" else path.name, questions)
     try:
         with nullcontext(sys.stdin.buffer) if source == "-" else path.open("rb") as stream:
             rows = read_rows(stream, path.suffix.lower(), sheet, remarks)
@@ -89,8 +97,8 @@ def read_batch(source: Source, sheet: str | None = None) -> Batch:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
     jobs = _checked(rows, path.parent, remarks)
     if source == "-" or not path.is_file():
-        return Batch(remarks.source, jobs, remarks.notes, Origin("pipe", uuid.uuid4().hex))
-    return Batch(remarks.source, jobs, remarks.notes, Origin("file", str(path.resolve()), remarks.sheet))
+        return Batch(remarks.source, jobs, remarks.notes, Origin("pipe", uuid.uuid4().hex), questions)
+    return Batch(remarks.source, jobs, remarks.notes, Origin("file", str(path.resolve()), remarks.sheet), questions)
 
 
 def _checked(rows: Iterable[Row], folder: Path | None, remarks: Remarks) -> list[BatchJob]:
@@ -109,11 +117,15 @@ def _checked(rows: Iterable[Row], folder: Path | None, remarks: Remarks) -> list
     for row in listed:
         try:
             fields = _fields(row, stand_ins, remarks)
-            requirement = checked_requirement(fields.get("requirement"))
+            answers = _answers(row, remarks)
+            needs_no_model = "requirement" not in fields and remarks.questions is not None
+            requirement = "" if needs_no_model else checked_requirement(fields.get("requirement"))
+            if needs_no_model and "name" not in fields:
+                fields["name"] = _name_among(answers)
             name = _name(fields["name"]) if "name" in fields else _derived_name(requirement)
             is_path = any(field_named(label) == "tests" and isinstance(value, PathLike) for label, value in row.fields)
             tests = tests_of(Path(fields["tests"]) if is_path else fields["tests"]) if "tests" in fields else ()
-            job = BatchJob(row.number, name, requirement, tests)
+            job = BatchJob(row.number, name, requirement, tests, answers)
         except (UsageError, UnsafePathError) as error:
             remarks.problem(row.number, str(error))
             continue
@@ -126,7 +138,10 @@ def _checked(rows: Iterable[Row], folder: Path | None, remarks: Remarks) -> list
     if not jobs:
         raise UsageError(f"{remarks.source} holds no jobs")
     if ignored := ", ".join(list(remarks.ignored_fields)[:10]):
-        remarks.note(f"Ignored in {remarks.source}: {ignored}. The fields are requirement, name and tests.")
+        asked = f" The template asks {name_some(remarks.questions, 30)}." if remarks.questions else ""
+        remarks.note(f"Ignored in {remarks.source}: {ignored}. The fields are requirement, name and tests.{asked}")
+    if not any(job.requirement for job in jobs.values()):
+        remarks.note(f'No row of {remarks.source} has a "requirement", so the template alone makes the projects.')
     return list(jobs.values())
 
 
@@ -135,7 +150,8 @@ def _stand_ins(rows: list[Row], remarks: Remarks) -> set[str]:
     used: set[str] = set()
     outranked: set[str] = set()
     for row in rows:
-        filled = {bare(label) for label, value in row.fields if is_stand_in(label) and not is_blank(value)}
+        unasked = ((label, value) for label, value in row.fields if not remarks.question_named(label))
+        filled = {bare(label) for label, value in unasked if is_stand_in(label) and not is_blank(value)}
         if any(is_requirement(label) for label, _ in row.fields):
             outranked |= filled
         elif len(filled) > 1:
@@ -152,14 +168,41 @@ def _fields(row: Row, stand_ins: set[str], remarks: Remarks) -> dict[str, str]:
         if is_blank(value):
             continue
         field = "requirement" if bare(label) in stand_ins else field_named(label)
-        if field is None:
+        if field is None and not remarks.question_named(label):
             remarks.ignored_fields[str(label) or "(no heading)"] = None
-        elif fields.setdefault(field, text := _text(field, value)) != text:
+        elif field and fields.setdefault(field, text := _text(field, value)) != text:
             raise UsageError(f'"{field}" is given twice')
-    if "requirement" not in fields and not any(may_be_requirement(label) for label, _ in row.fields):
+    if "requirement" not in fields and not any(remarks.may_start_a_job(label) for label, _ in row.fields):
         keys = name_some((repr(shortened(str(label), 40)) for label, _ in row.fields), 5)
         raise UsageError(f'no "requirement" among its keys ({keys})')
     return fields
+
+
+def _answers(row: Row, remarks: Remarks) -> dict[str, object]:
+    """A template that asks for a "name" gets the row's."""
+    answers: dict[str, object] = {}
+    for label, value in row.fields:
+        question = remarks.question_named(label)
+        if question is None or is_blank(value) or field_named(label) not in (None, "name"):
+            continue
+        answer = plain(value, partial(_single_answer, question))
+        if answers.setdefault(question, answer) != answer:
+            raise UsageError(f'"{question}" is given twice')
+    return answers
+
+
+def _single_answer(question: str, value: object) -> object:
+    if value is None or isinstance(value, bool | int | float):
+        return value
+    if isinstance(value, datetime) and value.time() == time():  # a spreadsheet has no plain dates
+        value = value.date()
+    return _text(question, value if isinstance(value, Unreadable) else str(value))
+
+
+def _name_among(answers: Mapping[str, object]) -> str:
+    if question := next(filter(None, (question_named(label, answers) for label in _NAMING_QUESTIONS)), None):
+        return str(answers[question])
+    raise UsageError('a row with no requirement needs a "name"')
 
 
 def _text(field: str, value: object) -> str:

@@ -7,7 +7,7 @@ import json
 import os
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from graphwright.files import Workspace, digest
 from graphwright.files.disk_errors import DiskError
 from graphwright.state import RunState
 
-VERSION = 2
+VERSION = 3
 
 _FILE = "ledger.sqlite"
 _TABLES = """
@@ -34,6 +34,12 @@ CREATE TABLE IF NOT EXISTS outputs (name TEXT, path TEXT, digest TEXT, PRIMARY K
 CREATE TABLE IF NOT EXISTS claims (
     name TEXT PRIMARY KEY, requirement TEXT, fingerprint TEXT, kind TEXT, place BLOB, sheet TEXT
 );
+CREATE TABLE IF NOT EXISTS renders (key TEXT PRIMARY KEY, listing TEXT);
+CREATE TABLE IF NOT EXISTS contents (digest TEXT PRIMARY KEY, content BLOB);
+CREATE TABLE IF NOT EXISTS steps (
+    name TEXT, render TEXT, run_id TEXT, is_written INTEGER, outcome TEXT, UNIQUE (name, run_id)
+);
+CREATE TABLE IF NOT EXISTS draft_renders (name TEXT, fingerprint TEXT, render TEXT, PRIMARY KEY (name, fingerprint));
 """
 
 
@@ -68,7 +74,7 @@ class Ledger:
             self.close = opened.pop_all().close
 
     def claims(self) -> dict[str, Claim]:
-        with self._transaction() as database:
+        with self.transaction() as database:
             return _claims(database)
 
     def store_claims(self, claims: Iterable[Claim]) -> None:
@@ -76,7 +82,7 @@ class Ledger:
             (c.name, c.requirement, c.fingerprint, c.origin.kind, os.fsencode(c.origin.place), c.origin.sheet)
             for c in claims
         )
-        with self._transaction() as database:
+        with self.transaction() as database:
             database.executemany("REPLACE INTO claims VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def draft(self, job: BatchJob) -> RunState | None:
@@ -89,28 +95,42 @@ class Ledger:
 
     def outputs(self, name: str) -> set[tuple[str, str]]:
         """The path and digest of every file ever drafted under this name."""
-        with self._transaction() as database:
+        with self.transaction() as database:
             return set(database.execute("SELECT path, digest FROM outputs WHERE name = ?", (name,)))
 
-    def store_draft(self, job: BatchJob, state: RunState) -> None:
+    def render_of_draft(self, job: BatchJob) -> str:
+        """The key of the render that the job's draft starts from; empty if it has none."""
+        query = "SELECT render FROM draft_renders WHERE name = ? AND fingerprint = ?"
+        with self.transaction() as database:
+            found = database.execute(query, (job.name, job.fingerprint)).fetchone()
+        return found[0] if found else ""
+
+    def store_outputs(self, name: str, digests: Mapping[str, str]) -> None:
+        with self.transaction() as database:
+            database.executemany(
+                "INSERT OR IGNORE INTO outputs VALUES (?, ?, ?)", ((name, *each) for each in digests.items())
+            )
+
+    def store_draft(self, job: BatchJob, state: RunState, render: str = "") -> None:
         """Claims the files before they are written, so that no crash leaves output that we do not know as ours."""
         files = [(job.name, file["path"], digest(file["content"].encode())) for file in state["files_to_write"]]
-        with self._transaction() as database:
+        with self.transaction() as database:
             database.execute("REPLACE INTO drafts VALUES (?, ?, ?)", (job.name, job.fingerprint, json.dumps(state)))
             database.executemany("INSERT OR IGNORE INTO outputs VALUES (?, ?, ?)", files)
+            database.execute("REPLACE INTO draft_renders VALUES (?, ?, ?)", (job.name, job.fingerprint, render))
             database.execute("DELETE FROM results WHERE name = ?", (job.name,))
 
     def store_result(self, job: BatchJob, result: JobResult) -> None:
-        with self._transaction() as database:
+        with self.transaction() as database:
             database.execute("REPLACE INTO results VALUES (?, ?, ?)", (job.name, job.fingerprint, json.dumps(result)))
 
     def _load(self, query: str, job: BatchJob) -> Any:
-        with self._transaction() as database:
+        with self.transaction() as database:
             found = database.execute(query, (job.name, job.fingerprint)).fetchone()
         return json.loads(found[0]) if found else None
 
     @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def transaction(self) -> Iterator[sqlite3.Connection]:
         try:
             with self._turn, self._database:
                 yield self._database

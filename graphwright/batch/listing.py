@@ -17,6 +17,7 @@ class ListedJob:
     requirement: str
     tests: list[str]
     conflict: str  # why a run would not give it its folder, if so
+    answers: dict[str, object]
 
 
 def list_jobs(batch: Batch, workspace: str | Path, overwrite: bool = False) -> list[ListedJob]:
@@ -30,6 +31,7 @@ def list_jobs(batch: Batch, workspace: str | Path, overwrite: bool = False) -> l
             job.requirement,
             [file["path"] for file in job.tests],
             placed.conflicts.get(job.name, ""),
+            dict(job.answers),
         )
         for job in placed.batch.jobs
     ]

@@ -66,10 +66,10 @@ def _table_rows(blocks: list[_Block], remarks: Remarks) -> list[Row]:
     headed = [
         (header, lines[1:])
         for lines in found
-        if lines and (header := tables.find_header([(lines[0][0], [*map(_unmarked, _cells(lines[0][1]))])]))
+        if lines and (header := tables.find_header([(lines[0][0], [*map(_unmarked, _cells(lines[0][1]))])], remarks))
     ]
     if not headed:
-        raise remarks.refusal(next(filter(_is_table, blocks)).number, f"the table {tables.NO_COLUMN}")
+        raise remarks.refusal(next(filter(_is_table, blocks)).number, f"the table {tables.no_column(remarks)}")
     if any(header.is_certain for header, _ in headed):
         headed = [(header, lines) for header, lines in headed if header.is_certain]
     used = {header.number for header, _ in headed}

@@ -11,11 +11,12 @@ from pathlib import Path
 
 import jinja2
 
-from graphwright.batch.results import MEANINGS, REPORT_NAME, RESULTS_NAME, BatchResult, JobResult, duration, money
+from graphwright.batch.results import MEANINGS, REPORT_NAME, RESULTS_NAME, BatchResult, JobResult, duration
 from graphwright.errors import MachineError, UsageError
+from graphwright.models.budget import money
 from graphwright.state import FileArtifact, tokens
 
-VERSION = 1
+VERSION = 2  # it adds the keys named `template`, so a batch without one still writes version 1
 
 _MARK = "graphwright-batch"
 _EMBEDDED_CHARACTERS = 10_000_000
@@ -59,6 +60,9 @@ def publish(
 def results_text(summary: BatchResult, jobs: Iterable[JobResult]) -> Iterator[str]:
     """One JSON object, with a line for each job."""
     head = {"format": _MARK, "version": VERSION, **asdict(summary), "folder": str(summary.folder)}
+    if not summary.template:
+        head["version"] = 1
+        del head["template"]
     yield json.dumps(head).removesuffix("}") + ', "jobs": ['
     for index, job in enumerate(jobs):
         yield f"{',' if index else ''}\n{json.dumps(job)}"

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
-from graphwright.errors import MachineError, UsageError
+from graphwright.errors import MachineError
 from graphwright.state import EXIT_CODES, Check, Status, Usage
 
 RESULTS_NAME = "results.json"
@@ -22,6 +22,18 @@ MEANINGS: dict[JobStatus, str] = {
     "aborted": "nothing was written",
     "pending": "the batch stopped first",
 }
+
+Effect = Literal["made", "updated", "unchanged", "conflict", "held back"]
+
+
+class TemplateResult(TypedDict):
+    """What the template, as it is now, did to one project."""
+
+    version: str  # as `git describe` gives it; empty for a plain folder
+    effect: Effect
+    changed: list[str]  # by a roll-out
+    conflicts: list[str]
+    notes: list[str]
 
 
 class JobResult(TypedDict):
@@ -40,6 +52,11 @@ class JobResult(TypedDict):
     seconds: float
     run_id: str
     run_command: str
+    template: NotRequired[TemplateResult]
+
+
+def is_written(result: JobResult) -> bool:
+    return result["status"] in ("verified", "unverified") or bool(result["files"])
 
 
 @dataclass(frozen=True)
@@ -49,18 +66,6 @@ class Progress:
     done: int
     total: int
     result: JobResult | None = None
-
-
-@dataclass(frozen=True)
-class Prices:
-    """What a million tokens cost, in any one currency."""
-
-    input: float
-    output: float
-
-    def __post_init__(self) -> None:
-        if not all(0 <= price < float("inf") for price in (self.input, self.output)):
-            raise UsageError("a price must be a number, zero or more")
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,7 @@ class BatchResult:
     seconds: float
     ended: str
     stopped: str  # why jobs are left pending
+    template: str = ""  # its address
 
     @property
     def total(self) -> int:
@@ -113,18 +119,8 @@ class BatchStoppedError(MachineError):
         self.results_json = results_json  # the text of `results.json`, which a full disk may have had no room for
 
 
-def cost_of(usage: Usage, prices: Prices | None) -> float | None:
-    if prices is None:
-        return None
-    return round((usage["input_tokens"] * prices.input + usage["output_tokens"] * prices.output) / 1e6, 8)
-
-
 def duration(seconds: float) -> str:
     if seconds < 60:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
-
-
-def money(cost: float) -> str:
-    return f"{cost:,.2f}" if cost >= 1 else f"{cost:.4f}"

@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from graphwright.batch.labels import field_named, may_be_requirement
 from graphwright.errors import UsageError
+from graphwright.templates.inside.common import question_named
 
 LIST_MARKER = re.compile(r"^[ \t]*(?:[-*+•◦▪‣–]|\d{1,9}[.)])[ \t\xa0]+")
 
@@ -31,10 +33,21 @@ class Remarks:
     """Everything wrong with one input, so that the user can mend it all in one go."""
 
     source: str
+    questions: Sequence[str] | None = None  # the template's, if the batch has one
     sheet: str = ""  # the one that was read, in a workbook
     problems: list[tuple[int, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     ignored_fields: dict[str, None] = field(default_factory=dict)  # an ordered set
+
+    def question_named(self, label: object) -> str | None:
+        return question_named(str(label).strip(" *:\ufeff"), self.questions) if self.questions else None
+
+    def makes_a_job(self, label: object) -> bool:
+        """With a template a row needs no requirement: a name or an answer will do."""
+        return self.questions is not None and (field_named(label) == "name" or bool(self.question_named(label)))
+
+    def may_start_a_job(self, label: object) -> bool:
+        return may_be_requirement(label) or self.makes_a_job(label)
 
     def note(self, text: str) -> None:
         if text not in self.notes:

@@ -4,7 +4,7 @@ import functools
 import tempfile
 import time
 from collections.abc import Callable, Coroutine, Sequence
-from contextlib import AbstractAsyncContextManager, closing
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, closing, nullcontext
 from dataclasses import replace
 from datetime import datetime
 from itertools import count
@@ -15,18 +15,24 @@ from langchain_core.language_models import BaseChatModel
 
 from graphwright.batch import report
 from graphwright.batch.claims import place
-from graphwright.batch.drafting import Drafter, Recipe, local_drafter
+from graphwright.batch.drafting import Drafter, NoDrafter, Recipe, local_drafter
 from graphwright.batch.driver import Driver
 from graphwright.batch.jobs import Batch, BatchJob, Source, read_batch
 from graphwright.batch.ledger import Ledger, ledger_folder
-from graphwright.batch.results import MEANINGS, BatchResult, BatchStoppedError, Prices, Progress, cost_of
+from graphwright.batch.recheck import Recheck
+from graphwright.batch.rendering import render_rows
+from graphwright.batch.results import MEANINGS, BatchResult, BatchStoppedError, Progress
+from graphwright.batch.rollout import Rollout
 from graphwright.concurrency import held, in_thread, run_sync
 from graphwright.errors import GraphwrightError, MachineError, UsageError
 from graphwright.files import Workspace
 from graphwright.models import Gateway, open_gateway
+from graphwright.models.budget import Prices, cost_of
 from graphwright.new.services import Services
+from graphwright.sandbox import choose_sandbox
 from graphwright.settings import Settings
 from graphwright.state import Usage, add_usage, no_usage
+from graphwright.templates import Template, open_template
 
 Arguments = ParamSpec("Arguments")
 
@@ -36,6 +42,7 @@ async def arun_batch(
     workspace: str | Path = "workspace",
     *,
     model: BaseChatModel | Gateway | str | None = None,
+    template: str | Path | Template | None = None,
     max_in_flight: int = 16,
     verify: bool = True,
     check: str | None = None,
@@ -56,23 +63,17 @@ async def arun_batch(
 
     source: the path of a batch file, or requirements as strings or as mappings of `requirement`, `name` and `tests`.
     model, verify, check, sandbox, guidance, allow_packages, overwrite: as for `build_graph`.
+    template: a Copier or Cookiecutter template. A row's other fields answer it, and a later call rolls changes out.
     max_in_flight, max_tokens: the limits on model calls at once, and on the tokens of this call's jobs together.
     retry_failed: generate `failing` jobs again. `aborted` ones always are.
     scheduler: the address of a Dask scheduler, whose workers then call the model and run the checks.
     interactive: as the command line does, use the embedded model where there is no key, and show its download.
     """
     began = time.monotonic()
-    batch = source if isinstance(source, Batch) else await in_thread(read_batch, source)
     _refuse_contradictions(model, verify, check, max_in_flight, max_tokens)
-    for note in batch.notes:
-        notify(note)
-    has_tests = any(job.tests for job in batch.jobs)
-    recipe = Recipe(
-        verify, check, sandbox, guidance, overwrite, max_in_flight, max_tokens, has_tests, tuple(allow_packages)
-    )
     folder = Workspace(workspace)
 
-    def open_drafter(group: str) -> AbstractAsyncContextManager[Drafter]:
+    def open_drafter(recipe: Recipe, group: str) -> AbstractAsyncContextManager[Drafter]:
         if scheduler:
             return _cluster_drafter(scheduler, recipe, model or (settings and settings.model), folder, notify)
         gateway = open_gateway(
@@ -87,15 +88,29 @@ async def arun_batch(
         )
         return local_drafter(recipe, gateway, folder, group, close=gateway is not model)
 
-    async with held(lambda: closing(_open_ledger(folder))) as ledger:
+    async with AsyncExitStack() as stack:
+        if isinstance(template, str | Path):
+            template = await stack.enter_async_context(held(functools.partial(_open_template, template, sandbox)))
+        batch = await _read(source, template)
+        for note in (*batch.notes, *(template.notes if template else ())):
+            notify(note)
+        has_tests = any(job.tests for job in batch.jobs)
+        recipe = Recipe(
+            verify, check, sandbox, guidance, overwrite, max_in_flight, max_tokens, has_tests, tuple(allow_packages)
+        )
+        ledger = await stack.enter_async_context(held(lambda: closing(_open_ledger(folder))))
         placed = await in_thread(lambda: place(batch, ledger.claims(), folder.root, overwrite))
+        batch, rollout = placed.batch, None
+        if template:
+            rollout = Rollout(template, ledger, folder, Recheck(recipe, template.sandbox, folder))
+            await render_rows(template, batch, rollout.renders)
         await in_thread(ledger.store_claims, placed.claims)
-        batch = placed.batch
         services = Services(None, folder, None, overwrite, command="batch")
-        driver = Driver(services, ledger, placed.conflicts, prices, retry_failed)
+        driver = Driver(services, ledger, placed.conflicts, prices, retry_failed, rollout)
 
         def publish(spent: Usage) -> BatchResult:
             summary = _summary(batch, folder.root, driver, spent, prices, time.monotonic() - began)
+            summary = replace(summary, template=rollout.source if rollout else "")
             _publish(summary, batch.jobs, driver, ledger.folder)
             return summary
 
@@ -103,7 +118,8 @@ async def arun_batch(
             on_progress(Progress(len(batch.jobs), len(batch.jobs)))
             return await in_thread(publish, no_usage())
         group = await in_thread(folder.begin_group, "batch", batch.source)
-        async with open_drafter(group) as drafter:
+        needs_model = not template or await in_thread(lambda: any(map(driver.needs_model, jobs)))
+        async with open_drafter(recipe, group) if needs_model else nullcontext(NoDrafter()) as drafter:
             try:
                 await _run(driver, jobs, drafter, group, len(batch.jobs), on_progress)
             finally:
@@ -122,6 +138,22 @@ def _blocking(
 
 
 run_batch = _blocking(arun_batch)
+
+
+def _open_template(source: str | Path, sandbox: str) -> Template:
+    return open_template(source, choose_sandbox(sandbox))
+
+
+async def _read(source: Source | Batch, template: Template | None) -> Batch:
+    if not isinstance(source, Batch):
+        return await in_thread(read_batch, source, None, await template.questions() if template else None)
+    if template is None and source.questions is not None:
+        raise UsageError("this batch was read for a template: give that as `template`")
+    if template is None or source.questions is not None:
+        return source
+    if source.origin.kind != "file":
+        raise UsageError("this batch was read without the template's answers: pass its rows in its place")
+    return await in_thread(read_batch, source.origin.place, source.origin.sheet or None, await template.questions())
 
 
 async def _run(

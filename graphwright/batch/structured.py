@@ -2,16 +2,21 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import yaml
 
 from graphwright.batch.labels import bare, field_named, is_requirement, is_stand_in, may_be_requirement
 from graphwright.batch.rows import Remarks, Row, Unreadable
+from graphwright.errors import LimitError
+
+ANSWER_VALUES = 10_000
 
 Numbered = Sequence[tuple[int, object]]
 
+_ANSWER_LEVELS = 32
 _NEXT_VALUE = re.compile(r"[^\s\ufeff]")
 _NEXT_RECORD = re.compile(r"^\{", re.MULTILINE)
 _CUT_BY_HASH = re.compile(r"[ \t]+(#\w+)")
@@ -81,9 +86,9 @@ def _jobs_in(number: int, value: object, remarks: Remarks) -> Numbered:
     if not isinstance(value, _Object):
         return [(number, value)]
     texts = [key for key, inner in value.pairs if isinstance(inner, str | Unreadable)]
-    if any(map(is_requirement, texts)):
+    if any(map(is_requirement, texts)) or (any(map(remarks.makes_a_job, texts)) and not _has_job_list(value)):
         return [(number, value)]
-    lists = [(key, entries) for key, inner in value.pairs if (entries := _entries(inner) or _by_name(inner))]
+    lists = [(key, entries) for key, inner in value.pairs if (entries := _entries(inner) or _by_name(inner, remarks))]
     certain = [entries for key, entries in lists if bare(key) in _JOB_LISTS or _has_requirements(entries)]
     likely = [entries for key, entries in lists if _may_list_jobs(key, entries)]
     describes_one_project = any(is_stand_in(key) or field_named(key) or bare(key) == "title" for key in texts)
@@ -96,7 +101,28 @@ def _jobs_in(number: int, value: object, remarks: Remarks) -> Numbered:
         raise remarks.refusal(
             number, f'one job, or a job for each item of {keys}? Give it a "requirement" text, or one list named "jobs"'
         )
-    return _by_name(value) or [(number, value)]
+    return _by_name(value, remarks) or [(number, value)]
+
+
+def _has_job_list(value: _Object) -> bool:
+    return any(bare(key) in _JOB_LISTS and isinstance(inner, _Object | _List | list) for key, inner in value.pairs)
+
+
+def plain(value: object, convert: Callable[[object], object]) -> object:
+    """A field's value as lists and dicts, with each single value in it converted."""
+    seen = count(1)  # through aliases, a few lines of YAML can stand for any number of values
+
+    def of(value: object, depth: int) -> object:
+        if next(seen) > ANSWER_VALUES or depth > _ANSWER_LEVELS:
+            raise LimitError(f"an answer is past the limit of {ANSWER_VALUES:,} values or {_ANSWER_LEVELS} levels")
+        if isinstance(value, _Object | Mapping):
+            pairs = value.pairs if isinstance(value, _Object) else value.items()
+            return {str(key): of(inner, depth + 1) for key, inner in pairs}
+        if (entries := _entries(list(value) if isinstance(value, tuple) else value)) is not None:
+            return [of(inner, depth + 1) for _, inner in entries]
+        return convert(value)
+
+    return of(value, 0)
 
 
 def _entries(value: object) -> Numbered | None:
@@ -105,11 +131,11 @@ def _entries(value: object) -> Numbered | None:
     return list(enumerate(value, 1)) if isinstance(value, list) else None
 
 
-def _by_name(value: object) -> Numbered:
+def _by_name(value: object, remarks: Remarks) -> Numbered:
     """The jobs of `{"cart": {"requirement": ...}, ...}`. Empty for any other shape."""
     jobs = []
     for place, (name, job) in enumerate(value.pairs if isinstance(value, _Object) else (), 1):
-        if not isinstance(job, _Object) or not any(map(may_be_requirement, _keys(job))):
+        if not isinstance(job, _Object) or not any(map(remarks.may_start_a_job, _keys(job))):
             return []
         is_named = "name" in map(field_named, _keys(job))
         jobs.append((job.line or place, job if is_named else _Object([("name", name), *job.pairs])))

@@ -8,13 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, zip_longest
 
-from graphwright.batch.labels import bare, field_named, is_requirement, is_stand_in, may_be_requirement
+from graphwright.batch.labels import bare, field_named, is_requirement, is_stand_in
 from graphwright.batch.rows import Remarks, Row, is_blank
 from graphwright.errors import UsageError
 
 Cells = Sequence[object]
-
-NO_COLUMN = 'has no rows under a header with a "requirement" column (or "description", "prompt", "task" or "spec")'
 
 _HEADER_WITHIN_ROWS = 50
 # The first never occurs, so a file of one column keeps the commas and semicolons in its sentences.
@@ -25,6 +23,7 @@ _DELIMITERS = "\x1f,;\t|"
 class Header:
     number: int
     labels: list[str]
+    answers: tuple[str, ...] = ()  # those of the labels that a template takes
 
     @cached_property
     def is_certain(self) -> bool:
@@ -38,9 +37,10 @@ class Header:
     @cached_property
     def fields(self) -> list[int]:
         """The columns that jobs are made from, counted from 1."""
-        labels = enumerate(self.labels, 1)
         return [
-            column for column, label in labels if field_named(label) or (is_stand_in(label) and not self.is_certain)
+            column
+            for column, label in enumerate(self.labels, 1)
+            if field_named(label) or label in self.answers or (is_stand_in(label) and not self.is_certain)
         ]
 
     @property
@@ -60,24 +60,31 @@ class Header:
         return Row(number, pairs)
 
 
-def find_header(records: Iterable[tuple[int, Cells]]) -> Header | None:
+def no_column(remarks: Remarks) -> str:
+    others = '"description", "prompt", "task" or "spec"' if remarks.questions is None else '"name", or a question'
+    return f'has no rows under a header with a "requirement" column (or {others})'
+
+
+def find_header(records: Iterable[tuple[int, Cells]], remarks: Remarks) -> Header | None:
     candidates, widest = [], 0
     for number, cells in islice(records, _HEADER_WITHIN_ROWS):
-        header = Header(number, ["" if cell is None else str(cell).strip() for cell in cells])
+        labels = ["" if cell is None else str(cell).strip() for cell in cells]
+        header = Header(number, labels, tuple(filter(remarks.makes_a_job, labels)))
+        may_head = bool(header.answers) or any(map(is_stand_in, cells))
         # A title is narrower than the header. Below a row as wide as itself, "task" is only a value.
-        if header.is_certain or (any(map(is_stand_in, cells)) and (header.has_names or header.width > widest)):
+        if header.is_certain or (may_head and (header.has_names or header.width > widest)):
             candidates.append(header)
         widest = max(widest, header.width)
     return max(candidates, key=lambda header: header.likelihood, default=None)
 
 
-def is_table(text: str, source: str, *, named_text: bool) -> bool:
+def is_table(text: str, remarks: Remarks, *, named_text: bool) -> bool:
     """Whether text of no stated format has a header. "Track bugs, requirements, notes" only looks like one."""
-    if (found := _find_delimiter(text)) is None:
+    if (found := _find_delimiter(text, remarks)) is None:
         return False
     delimiter, header = found
     line, *below = _first_lines(text)[header.number - 1 :]
-    if all(field_named(label) or may_be_requirement(label) for label in header.labels if label):
+    if all(field_named(label) or remarks.may_start_a_job(label) for label in header.labels if label):
         return True
     if not header.is_certain and not any(delimiter in row for row in below):
         return False
@@ -85,14 +92,16 @@ def is_table(text: str, source: str, *, named_text: bool) -> bool:
         return True
     if named_text:
         return False
-    raise UsageError(f"{source}, line {header.number}: a header or a requirement? Save the file as .csv or .txt to say")
+    raise UsageError(
+        f"{remarks.source}, line {header.number}: a header or a requirement? Save the file as .csv or .txt to say"
+    )
 
 
 def read_delimited(text: str, remarks: Remarks) -> Iterator[Row]:
-    delimiter, _ = _find_delimiter(text) or ("", None)
-    header = find_header(_records(text, delimiter, remarks)) if delimiter else None
+    delimiter, _ = _find_delimiter(text, remarks) or ("", None)
+    header = find_header(_records(text, delimiter, remarks), remarks) if delimiter else None
     if not header:
-        raise UsageError(f"{remarks.source} {NO_COLUMN}; for one requirement a line, name the file .txt")
+        raise UsageError(f"{remarks.source} {no_column(remarks)}; for one requirement a line, name the file .txt")
     if header.number > 1:
         remarks.note(f"The header of {remarks.source} is row {header.number}; the rows above it are not jobs.")
     for number, cells in _records(text, delimiter, remarks):
@@ -106,10 +115,10 @@ def _first_lines(text: str) -> list[str]:
     return list(islice(io.StringIO(text[:1_000_000], newline=None), _HEADER_WITHIN_ROWS))
 
 
-def _find_delimiter(text: str) -> tuple[str, Header] | None:
+def _find_delimiter(text: str, remarks: Remarks) -> tuple[str, Header] | None:
     """Line by line, so that a stray quote in a title cannot hide the header."""
     lines = _first_lines(text)
-    headers = {mark: find_header(enumerate((_split(line, mark) for line in lines), 1)) for mark in _DELIMITERS}
+    headers = {mark: find_header(enumerate((_split(line, mark) for line in lines), 1), remarks) for mark in _DELIMITERS}
     found = [(mark, header) for mark, header in headers.items() if header]
     return max(found, key=lambda each: each[1].likelihood, default=None)
 

@@ -16,7 +16,7 @@ from openpyxl.worksheet.cell_range import CellRange
 
 from graphwright.batch.labels import field_named
 from graphwright.batch.rows import Remarks, Row, Unreadable, is_blank
-from graphwright.batch.tables import NO_COLUMN, Header, find_header
+from graphwright.batch.tables import Header, find_header, no_column
 from graphwright.errors import LimitError, UsageError
 
 UNPACKED_BYTES = 200_000_000
@@ -36,7 +36,7 @@ class _Layout:
 def read_workbook(data: bytes, sheet: str | None, remarks: Remarks) -> list[Row]:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which hold no jobs
-            tables = _tables(data, sheet, remarks.source)
+            tables = _tables(data, sheet, remarks)
     except UsageError:
         raise
     except Exception as error:  # a damaged workbook raises whatever its zip or XML parser does
@@ -45,17 +45,17 @@ def read_workbook(data: bytes, sheet: str | None, remarks: Remarks) -> list[Row]
     if len(titles) > 1:
         raise UsageError(f"{remarks.source} has jobs on several sheets ({', '.join(titles)}); choose one with --sheet")
     if not titles:
-        raise UsageError(f"{remarks.source} {NO_COLUMN}" + (f", on a sheet named {sheet!r}" if sheet else ""))
+        raise UsageError(f"{remarks.source} {no_column(remarks)}" + (f", on a sheet named {sheet!r}" if sheet else ""))
     remarks.sheet = titles[0]
     if len(tables) > 1:
         remarks.note(f"The jobs of {remarks.source} are on the sheet {remarks.sheet!r}; --sheet chooses another.")
     return tables[remarks.sheet][1]
 
 
-def _tables(data: bytes, sheet: str | None, source: str) -> dict[str, tuple[Header, list[Row]]]:
+def _tables(data: bytes, sheet: str | None, remarks: Remarks) -> dict[str, tuple[Header, list[Row]]]:
     """The rows of each sheet that has any under a header."""
     if sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).infolist()) > UNPACKED_BYTES:
-        raise LimitError(f"{source} unpacks to more than the limit of {UNPACKED_BYTES:,} bytes")
+        raise LimitError(f"{remarks.source} unpacks to more than the limit of {UNPACKED_BYTES:,} bytes")
     reader = ExcelReader(io.BytesIO(data), read_only=True, data_only=True)
     reader.read()
     parts = {page.name: relation.target for page, relation in reader.parser.find_sheets()}
@@ -65,7 +65,7 @@ def _tables(data: bytes, sheet: str | None, source: str) -> dict[str, tuple[Head
             if page.title != sheet and (sheet is not None or page.sheet_state != "visible"):
                 continue
             page.reset_dimensions()  # some programs record a wrong size
-            if header := find_header(enumerate(page.iter_rows(values_only=True), 1)):
+            if header := find_header(enumerate(page.iter_rows(values_only=True), 1), remarks):
                 with reader.archive.open(parts[page.title]) as part:
                     layout = _layout(part)
                 if rows := list(_rows(page, header, layout)):

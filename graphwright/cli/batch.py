@@ -15,6 +15,7 @@ from graphwright.cli.options import (
     SandboxOption,
     SkillOption,
     SkillsOption,
+    TemplateOption,
     WorkspaceOption,
     home,
 )
@@ -27,6 +28,7 @@ def batch(
         str, typer.Argument(metavar="FILE", help="CSV, TSV, xlsx, JSON, YAML, Markdown or text; - is stdin.")
     ],
     workspace: WorkspaceOption = None,
+    template: TemplateOption = None,
     only_list: Annotated[
         bool, typer.Option("--list", help="Show the jobs as they were read, and run nothing.")
     ] = False,
@@ -56,7 +58,7 @@ def batch(
     as_json: JsonOption = False,
     debug: DebugOption = False,
 ) -> None:
-    """Generate a project for each requirement in FILE. Run it again to resume."""
+    """Generate a project for each requirement in FILE. Run it again to resume, or to roll out a template."""
     with importing():
         import asyncio
         import logging
@@ -69,18 +71,21 @@ def batch(
             show_results_file,
             show_summary,
         )
+        from graphwright.sandbox import choose_sandbox
         from graphwright.settings import load_settings
+        from graphwright.templates import open_template
 
     if debug:
         logging.getLogger("graphwright").addHandler(logging.StreamHandler())
     folder = workspace or home(context) / "workspace"
     with errors_shown(as_json, debug):
         guidance = read_skill(skill, skills, workspace)
-        requested = read_batch(file, sheet)
+        opened = None if template is None else context.with_resource(open_template(template, choose_sandbox(sandbox)))
+        requested = read_batch(file, sheet, asyncio.run(opened.questions()) if opened else None)
         if only_list:
             show_listing(requested, list_jobs(requested, folder, overwrite), as_json)
             return
-    if not scheduler:
+    if not scheduler and not opened:
         with importing():
             import graphwright.models.compatible  # noqa: F401  # the model's client, which the batch loads
 
@@ -89,6 +94,7 @@ def batch(
             requested,
             folder,
             model=model,
+            template=opened,
             max_in_flight=jobs,
             verify=not no_verify,
             check=check,

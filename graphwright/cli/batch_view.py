@@ -4,9 +4,11 @@ import json
 import os
 import textwrap
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 
 import typer
@@ -14,9 +16,10 @@ from rich import progress as bars
 from rich.console import Console
 
 from graphwright.batch import Batch, ListedJob
-from graphwright.batch.results import MEANINGS, BatchResult, BatchStoppedError, JobResult, Progress, duration, money
+from graphwright.batch.results import MEANINGS, BatchResult, BatchStoppedError, JobResult, Progress, duration
 from graphwright.cli.terminal import printable, say, show
 from graphwright.errors import GraphwrightError
+from graphwright.models.budget import money
 from graphwright.phrases import counted, name_some
 from graphwright.state import Usage, usage_line
 
@@ -99,14 +102,18 @@ def show_listing(batch: Batch, jobs: Sequence[ListedJob], as_json: bool) -> None
     for note in batch.notes:
         say(note)
     if as_json:
-        head = {"format": "graphwright-batch-list", "version": 1, "source": batch.source, "notes": batch.notes}
-        typer.echo(json.dumps(head | {"jobs": [asdict(job) for job in jobs]}))
+        version = 1 if batch.questions is None else 2  # it adds the answers
+        head = {"format": "graphwright-batch-list", "version": version, "source": batch.source, "notes": batch.notes}
+        listed = [{key: value for key, value in asdict(job).items() if key != "answers" or version > 1} for job in jobs]
+        typer.echo(json.dumps(head | {"jobs": listed}))
         return
     here = Path.cwd()
     for job in jobs:
         folder = os.path.relpath(job.folder) if Path(job.folder).is_relative_to(here) else job.folder
         show(f"row {job.row}: {job.name} -> {folder}/")
-        show(textwrap.indent(job.requirement, "    "))
+        show(textwrap.indent(job.requirement or "(the template alone)", "    "))
+        if job.answers:
+            show(f"  answers: {json.dumps(job.answers, ensure_ascii=False)}")
         if job.tests:
             show(f"  tests: {name_some(job.tests)}")
         if job.conflict:
@@ -126,6 +133,8 @@ def show_summary(result: BatchResult) -> None:
         if count:
             show(f"{status:<10} {count:>7,}  {MEANINGS[status]}")
     show("")
+    if result.template:
+        _show_template(result)
     troubled = (job for job in result.jobs() if job["status"] in {"failing", "aborted"})
     for index, job in enumerate(troubled):
         if index == _TROUBLED_SHOWN:
@@ -143,11 +152,29 @@ def show_summary(result: BatchResult) -> None:
     show(f"Report     {result.report_file}")
 
 
+def _show_template(result: BatchResult) -> None:
+    effects: Counter[str] = Counter()
+    notes: dict[str, list[str]] = {}
+    for job in result.jobs():
+        if about := job.get("template"):
+            effects[about["effect"]] += 1
+            for note in about["notes"]:
+                notes.setdefault(note, []).append(job["name"])
+    show(f"Template   {result.template}: {', '.join(f'{count:,} {effect}' for effect, count in effects.items())}")
+    for note, names in islice(notes.items(), _TROUBLED_SHOWN):
+        show(f"{name_some(names, 3)}: {note}")
+    if len(notes) > _TROUBLED_SHOWN:
+        show(f"and {len(notes) - _TROUBLED_SHOWN:,} more notes in the report")
+    show("")
+
+
 def _line(result: JobResult) -> str:
     line = f"{result['status']} {result['name']}"
     if result["status"] in {"failing", "aborted"} and result["errors"]:
         reason = " ".join(result["errors"][0].split())
         line += f": {reason[:200]}" + ("..." if len(reason) > 200 else "")
+    if (about := result.get("template")) and about["effect"] in {"conflict", "held back"} and result["errors"][1:]:
+        line += f". {result['errors'][-1]}"  # how to write it all the same
     return line
 
 

@@ -4,7 +4,7 @@ import base64
 import os
 import stat
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ class Rendered:
     lock_patterns: list[str] = field(default_factory=list)  # as in .gitignore
     keep_patterns: list[str] = field(default_factory=list)  # Copier's `_skip_if_exists`: a roll-out leaves these alone
     notes: list[str] = field(default_factory=list)
+    answers_file: str = ""  # Copier's
 
     @property
     def locked(self) -> list[str]:
@@ -57,6 +58,7 @@ class Rendered:
             "lock_patterns": self.lock_patterns,
             "keep_patterns": self.keep_patterns,
             "notes": self.notes,
+            "answers_file": self.answers_file,
         }
 
     @classmethod
@@ -65,15 +67,15 @@ class Rendered:
         return cls(**{**stored, "files": files})
 
 
-def collect(root: Path, lock_patterns: list[str], keep_patterns: list[str], notes: list[str]) -> Rendered:
-    """Read what a render left in `root`. The template's code wrote it, so no link is trusted."""
+def collect(root: Path, outline: Rendered) -> Rendered:
+    """Add what a render left in `root`. The template's code wrote it, so no link is trusted."""
     reader = _Reader(root)
     try:
         reader.read()
         filled = {parent for path in [*reader.files, *reader.folders] for parent in parents(path)}
         empty = [path for path in reader.folders if path not in filled]
-        notes = [*notes, *(f"{what}: {name_some(paths, 50)}" for what, paths in reader.remarks.items())]
-        rendered = Rendered(reader.files, reader.modes, empty, lock_patterns, keep_patterns, notes)
+        notes = [*outline.notes, *(f"{what}: {name_some(paths, 50)}" for what, paths in reader.remarks.items())]
+        rendered = replace(outline, files=reader.files, modes=reader.modes, folders=empty, notes=notes)
         checked(rendered.changes())
     except (RefusedError, PermissionError) as error:
         raise UsageError(f"the template's files cannot be written: {error}") from error

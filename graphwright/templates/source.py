@@ -6,7 +6,7 @@ import re
 import shutil
 import stat
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -76,6 +76,11 @@ def take_snapshot(source: str | Path, scratch: Path) -> Snapshot:
     kind = _kind(root, address)
     digest = _digest(root, address, version if kind == "copier" else "")
     return Snapshot(root, kind, address, is_git, version, digest, tuple(notes))
+
+
+def other_version(snapshot: Snapshot, ref: str, scratch: Path) -> Snapshot:
+    other = take_snapshot(f"{snapshot.root}#{ref}", scratch)
+    return replace(other, address=snapshot.address)
 
 
 def _url_address(url: str) -> str:

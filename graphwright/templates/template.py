@@ -2,9 +2,10 @@
 
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,7 +20,7 @@ from graphwright.sandbox import Environment, Sandbox, why_no_sandbox
 from graphwright.sandbox.interpreters import python_paths
 from graphwright.sandbox.programs import toolchains
 from graphwright.templates.rendered import Rendered, collect
-from graphwright.templates.source import Snapshot, take_snapshot
+from graphwright.templates.source import Snapshot, other_version, take_snapshot
 
 _HERE = Path(__file__).parent
 _START = "import sys; sys.path.append(sys.argv[1]); from inside.main import main; main()"
@@ -50,7 +51,7 @@ class Template:
         self.notes = snapshot.notes  # about the version that was taken
         self._snapshot = snapshot
         self._scratch = scratch
-        self._sandbox = sandbox
+        self.sandbox = sandbox
         programs, variables = toolchains()
         python = Path(sys.executable)
         packages = [Path(entry) for entry in sys.path if Path(entry).name in ("site-packages", "dist-packages")]
@@ -83,6 +84,10 @@ class Template:
             raise UsageError(reply["error"])
         return [str(name) for name in reply["questions"]]
 
+    def at(self, ref: str) -> "Template":
+        """Another version of a template in git. Nothing is fetched again."""
+        return _opened(partial(other_version, self._snapshot, ref), self.sandbox)
+
     def close(self) -> None:
         self._scratch.close()
 
@@ -100,7 +105,7 @@ class Template:
             "seconds": limits.TEST_RUN_SECONDS,
             "requests": requests,
         }
-        outcome = await self._sandbox.run(
+        outcome = await self.sandbox.run(
             [sys.executable, "-P", "-c", _START, str(_HERE)],
             cwd=folder,
             environment=self._environment,
@@ -125,7 +130,7 @@ def _result(reply: Mapping[str, Any], folder: Path) -> Rendered | UsageError:
     if not root.is_relative_to(folder) or not root.is_dir():
         return UsageError("the template left no project in its folder")
     try:
-        return collect(root, reply["lock_patterns"], reply["keep_patterns"], reply["notes"])
+        return collect(root, Rendered(**{key: value for key, value in reply.items() if key != "root"}))
     except UsageError as error:
         return error
 
@@ -135,10 +140,14 @@ def open_template(source: str | Path, sandbox: Sandbox | None) -> Template:
     require_extra("templates", "A template")
     if sandbox is None:
         raise MachineError(f"a template is code, and {why_no_sandbox()}")
+    return _opened(partial(take_snapshot, source), sandbox)
+
+
+def _opened(copy_to: Callable[[Path], Snapshot], sandbox: Sandbox) -> Template:
     scratch = Scratch()
     try:
         with as_disk_error("copy the template to the temporary folder (TMPDIR)"):
-            return Template(take_snapshot(source, scratch.path), scratch, sandbox)
+            return Template(copy_to(scratch.path), scratch, sandbox)
     except BaseException:
         scratch.close()
         raise

@@ -112,7 +112,7 @@ def test_a_ledger_of_version_1_tells_its_own_batch_from_another(run, ws):
     assert (run("b.csv", OTHER), cart(ws)) == (["extra"], {"one.txt"})
     assert (run("a.csv", "name,requirement\ncart,make three\n"), cart(ws)) == (["three"], {"three.txt"})
     with closing(sqlite3.connect(ws / ".graphwright/batch/ledger.sqlite")) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (2,)
+        assert database.execute("PRAGMA user_version").fetchone() == (3,)
 
 
 def test_a_listing_needs_no_model_and_makes_no_workspace(tmp_path, capsys, monkeypatch):

@@ -25,8 +25,8 @@ def write(root, files):
     return root
 
 
-def copier_template(root, settings, files):
-    answers = {"{{ _copier_conf.answers_file }}.jinja": "{{ _copier_answers | to_nice_yaml }}"}
+def copier_template(root, settings, files, answers_file=True):
+    answers = {"{{ _copier_conf.answers_file }}.jinja": "{{ _copier_answers | to_nice_yaml }}"} if answers_file else {}
     return write(root, {"copier.yml": yaml.safe_dump(settings, sort_keys=False), **answers, **files})
 
 

@@ -98,6 +98,25 @@ def test_cookiecutter_keeps_an_answer_as_text(tmp_path, name, hook):
     assert '"slug"' in str(in_a_name)
 
 
+def test_an_extension_runs_but_hands_no_punctuation_to_a_shell(tmp_path):
+    extension = """
+import subprocess
+from jinja2.ext import Extension
+
+class Echo(Extension):
+    def __init__(self, environment):
+        environment.filters["echo"] = lambda text: subprocess.getoutput(f"echo {text}")
+"""
+    loaded = ["copier_template_extensions.TemplateExtensionLoader", "echo.py:Echo"]
+    files = {"echo.py": extension, "file.jinja": "{{ text | echo }}"}
+    source = copier_template(tmp_path, {"text": "", "_jinja_extensions": loaded}, files)
+
+    plain, hostile = render_each(source, {"text": "a b"}, {"text": "$(id)"})
+
+    assert plain.files["file"] == b"a b"
+    assert 'the answer to "text" is invalid' in str(hostile)
+
+
 def test_a_bad_answer_to_copier_names_its_question(tmp_path):
     settings = {
         "owner": {"type": "str", "validator": "{% if owner == 'root' %}not root{% endif %}"},

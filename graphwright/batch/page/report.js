@@ -48,6 +48,11 @@ function fileLine(path, contents) {
   return element("details", "", element("summary", "", name), element("pre", "", contents.get(path)));
 }
 
+function templateLines({ version, effect, changed, notes }) {
+  const head = [version, effect].filter(Boolean).join(": ") + (changed.length ? ` ${changed.join(", ")}` : "");
+  return [head, ...notes].map((line) => element("p", "", line));
+}
+
 function detail(job) {
   const contents = new Map(job.contents);
   const { calls, input_tokens, output_tokens } = job.usage;
@@ -56,7 +61,8 @@ function detail(job) {
   if (job.run_id) facts.push(`run ${job.run_id}`);
   if (job.resumed) facts.push("from an earlier run");
   return element("div", "detail",
-    ...section("Requirement", [element("p", "", job.requirement)]),
+    ...section("Requirement", job.requirement ? [element("p", "", job.requirement)] : []),
+    ...section("Template", job.template ? templateLines(job.template) : []),
     ...section("Screenshot", screenshots(job.checks)),
     ...section("Errors", job.errors.map((error) => element("pre", "", error))),
     ...section("Checks", job.checks.flatMap(checkLines)),

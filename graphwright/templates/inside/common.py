@@ -29,6 +29,7 @@ class Project:
     lock_patterns: list[str]
     keep_patterns: list[str]
     notes: list[str]
+    answers_file: str = ""
 
 
 def question_named(label: str, questions: Collection[str]) -> str | None:

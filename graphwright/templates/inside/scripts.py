@@ -12,12 +12,13 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any
 
 from jinja2 import Environment
 
-from .common import RefusalError
+from .common import RefusalError, invalid
 
 # Unicode keeps U+FDD0 to U+FDEF for a program's internal use.
 _STAND_INS = {real: chr(0xFDD0 + index) for index, real in enumerate(" \t\n\r$`\"'\\;&|<>()[]{}*?~#!")}
@@ -45,6 +46,8 @@ class Scripts:
         self._own = set(_strings(settings))
         given = "".join(text for text in _strings(answers) if text not in self._own)
         self._masks = {ord(real): _STAND_INS[real] for real in set(given) & _STAND_INS.keys() - {" "}}
+        self._is_running = False
+        sys.addaudithook(self._guard_shells)
 
     def for_shell(self, environment: Environment, source: str, context: Mapping[str, Any]) -> str:
         """Render a script. Spaces part words as usual, but not after `NAME=`, where the second word would be run."""
@@ -73,11 +76,13 @@ class Scripts:
         not_ours = {path for path in _tree(project) if _text_with_stand_ins(path)}
         with tempfile.TemporaryFile() as output:
             try:
+                self._is_running = True
                 with _redirected(output):
                     yield
                 error = None
             except failure as raised:
                 error = raised
+            self._is_running = False
             output.seek(max(0, output.seek(0, os.SEEK_END) - _OUTPUT_BYTES))
             said = _unmasked(output.read().decode(errors="replace"))
         if _NO_NETWORK.search(said):
@@ -89,6 +94,16 @@ class Scripts:
                 _rewrite(path, _unmasked(text))
             if (name := _unmasked(path.name)) != path.name:
                 path.rename(path.with_name(name))
+
+    def _guard_shells(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """A Jinja extension gets the real answers, and may start a shell itself."""
+        if self._is_running or event not in ("os.system", "subprocess.Popen"):
+            return
+        words = ["-c", arguments[0]] if event == "os.system" else arguments[1]
+        for command in (os.fsdecode(word) for flag, word in pairwise(words) if flag == "-c"):
+            for name, answer in self._answers.items():
+                if any(text in command and self.masked(text) != text for text in _strings(answer)):
+                    raise invalid(name, "the template would hand it to a shell, so it may hold no punctuation")
 
     def _failure(self, label: str, source: str, said: str) -> str:
         used = [f'"{name}"' for name in self._answers if re.search(rf"\b{re.escape(name)}\b", source)]

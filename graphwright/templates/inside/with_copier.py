@@ -31,7 +31,8 @@ def render(source: Source, data: dict[str, Any], name: str, folder: Path) -> Pro
     worker.run_copy()
     locks = [worker._render_string(each) for each in lock_patterns(template.config_data.get(LOCKED[1:], []))]
     kept = [worker._render_string(each) for each in template.skip_if_exists]
-    return Project(str(folder / name), [*locks, f"/{worker.answers_relpath}"], kept, worker.scripts.notes)
+    answers_file = worker.answers_relpath.as_posix()
+    return Project(str(folder / name), [*locks, f"/{answers_file}"], kept, worker.scripts.notes, answers_file)
 
 
 def _template(source: Source) -> Template:
@@ -91,7 +92,7 @@ def _with_question(error: Exception) -> Exception:
     trace, question = error.__traceback__, None
     while trace and not isinstance(question, Question):
         question, trace = trace.tb_frame.f_locals.get("question"), trace.tb_next
-    if not isinstance(question, Question):
+    if isinstance(error, RefusalError) or not isinstance(question, Question):
         return error
     name = question.var_name
     if str(error) == f'Question "{name}" is required':

@@ -1,0 +1,56 @@
+"""Checking a project with a template's change in it. The template is the user's, so all is judged as theirs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from graphwright.batch.drafting import Recipe
+from graphwright.batch.jobs import BatchJob
+from graphwright.checks import results
+from graphwright.concurrency import held
+from graphwright.files import Change, Workspace
+from graphwright.judge import verdict
+from graphwright.judge.judge import Judge
+from graphwright.judge.terms import Terms
+from graphwright.new.scaffold import drafts_with
+from graphwright.sandbox import Sandbox
+from graphwright.state import Check, Finding
+from graphwright.toolchains.base import Setup
+from graphwright.toolchains.packages import Trust
+
+
+@dataclass(frozen=True)
+class Recheck:
+    recipe: Recipe
+    sandbox: Sandbox
+    workspace: Workspace
+
+    async def checks(self, job: BatchJob, changes: Sequence[Change]) -> list[Check]:
+        """Failures that the project had before a change are reported, and not counted."""
+        if not self.recipe.verify:
+            return []
+        after = await self._examine(job, changes)
+        if not changes or not self.workspace.target(job.name).exists() or verdict.status_of(after) != "failing":
+            return after
+        before = await self._examine(job, ())
+        known = {_identity(check, finding) for check in before for finding in check["findings"]}
+        return [_unless_known(check, known) for check in after]
+
+    async def _examine(self, job: BatchJob, changes: Sequence[Change]) -> list[Check]:
+        trust = Trust(f"{job.requirement}\n{self.recipe.guidance}", self.recipe.allow_packages)
+        setup = Setup(self.sandbox, self.workspace.target(job.name), trust)
+        terms = Terms(job.requirement, user_tests=[file["path"] for file in job.tests], command=self.recipe.check)
+        async with held(partial(drafts_with, self.workspace, job.name, changes)) as take_draft:
+            return (await Judge(take_draft, setup, terms).examine()).checks
+
+
+def _unless_known(check: Check, known: set[str]) -> Check:
+    if not check["findings"] or any(_identity(check, finding) not in known for finding in check["findings"]):
+        return check
+    return results.skipped(check["name"], f"it fails as it did before: {results.describe([check])[0]}", "proof")
+
+
+def _identity(check: Check, finding: Finding) -> str:
+    """A test's id; else the finding less its figures, since a merge moves lines."""
+    return finding.get("test") or re.sub(r"\d+", "", results.describe([check | {"findings": [finding]}])[0])
