@@ -25,15 +25,29 @@ _SIGNS = {
     "a terminal": r"setupterm: could not find terminal|_curses\.error: (?:no)?cbreak|Inappropriate ioctl for device",
     "a system library": r"\.so[.\d]*: cannot open shared object file",
     "a program that this machine lacks": r"executable file not found in \$PATH",
-    "a browser": r"NoSuchDriverException|playwright install",
+    "a browser": (
+        r"NoSuchDriverException|playwright install|Could not find Chrom|Failed to launch the browser"
+        r"|No version of Cypress|Cypress binary is missing|No binary for \w+ browser"
+    ),
+    "the server that its browser visits": r"net::ERR_CONNECTION_REFUSED|Cypress failed to verify that your server",
     "a port below 1024": r"(?m:^Permission denied$)|attempting to bind on address.*permission denied",
     "a folder outside the project": (
         r"Read-only file system: '/|(?:Permission denied|No such file or directory): '/(?:app|var|etc|opt|srv|data)\b"
     ),
     "a git repository": r"(?i:\bnot\b[ a-z]{0,20} git (?:repo|project|checkout|work))|InvalidGitRepositoryError",
 }
+_DRIVES_A_BROWSER = re.compile(
+    r"""\b(?:from|import|require\()\s*["']?@?(?:playwright|selenium|splinter|puppeteer|webdriverio)"""
+    r"""|"github\.com/(?:chromedp|go-rod|playwright-community)/|\buse (?:thirtyfour|fantoccini|headless_chrome)\b"""
+)
 _ABOUT_SOCKETS = re.compile(r"(?i)not permitted|EPERM|socket|connect|\bport\b|server|timed? ?out")
 _MISSING_PATH = re.compile(r"(?:No such file or directory|ENOENT)[^'\"\n]{0,20}['\"]([^'\"\n]{1,300})['\"]")
+
+
+def browser_need(test_code: str, message: str) -> str | None:
+    """A test that drives a browser needs that and a running site, so it has shown no fault unless it got to assert."""
+    has_judged = re.search(r"(?i)assert|\bexpect|SyntaxError|NameError|ReferenceError", message)
+    return "a browser and a running site" if _DRIVES_A_BROWSER.search(test_code) and not has_judged else None
 
 
 def absent_need(output: str, is_left_out: Callable[[str], bool], refused_tcp: bool = False) -> str | None:

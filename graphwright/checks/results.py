@@ -26,6 +26,10 @@ def result(name: str, findings: Sequence[Finding], summary: str = "", passed: in
     return Check(name=name, outcome="failed" if findings else "passed", summary=summary, passed=passed, findings=kept)
 
 
+def with_addresses(check: Check, addresses: dict[str, str]) -> Check:
+    return check | {"addresses": addresses} if addresses else check
+
+
 def skipped(name: str, reason: str, gap: Gap | None = None) -> Check:
     check = Check(name=name, outcome="skipped", summary=reason, passed=0, findings=[])
     if gap:

@@ -6,12 +6,14 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import quote
 
 from graphwright.concurrency import in_thread
 from graphwright.sandbox import Environment, Loopback, Sandbox
 from graphwright.sandbox.interpreters import python_paths
 
 _PROBE = Path(__file__).with_name("starting_probe.py")
+_FIRST_PASSING_PORT = 32768  # the system hands these out
 SERVER_SECONDS, PROGRAM_SECONDS = 40, 5
 
 
@@ -30,6 +32,12 @@ class Started:
     @property
     def found_pages(self) -> list[str]:
         return [page for page, status in self.pages.items() if 0 < status != 404]
+
+    def addresses(self, command: str) -> dict[str, str]:
+        """For a check. Empty unless it answered, on a port of its own choice."""
+        if not (any(self.pages.values()) and 0 < self.port < _FIRST_PASSING_PORT):
+            return {}
+        return {command: f"http://localhost:{self.port}{quote(next(iter(self.found_pages), '/'))}"}
 
 
 async def start_program(

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from graphwright.checks.absent import browser_need
 from graphwright.checks.pytest_run import TestReport, Trouble
 from graphwright.errors import MachineError
 from graphwright.files import Draft
@@ -107,6 +108,7 @@ async def suite_on(site: Site, request: TestRequest) -> Suite:
     report = report.under(site.part.folder)
     needs = {
         test: site.absent_need(f"{each.message}\n{each.detail}", report.refused_tcp)
+        or browser_need(site.part.files.get(site.part.own_path(each.path), ""), each.message)
         for test, each in failures(report).items()
     }
     if report.trouble is Trouble.TIMED_OUT and report.passes and not report.failures and not request.seconds_per_test:

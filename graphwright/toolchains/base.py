@@ -1,6 +1,6 @@
 """What a toolchain is, and what it works on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
@@ -145,6 +145,9 @@ class Toolchain(Protocol):
 
     def test_files(self, files: Files) -> list[str]:
         """The files that hold tests."""
+
+    def place_for_test(self, path: str, files: Tree, given: Collection[str]) -> str:
+        """Where the user's test at `path` can run. Paths start at the top; `given` are all the files that they gave."""
 
     def proves(self, files: Files, test: str) -> bool:
         """Whether the test with this id asserts something about the project."""

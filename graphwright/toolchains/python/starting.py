@@ -3,10 +3,10 @@
 import json
 import re
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from graphwright.checks.results import SMOKE, result, skipped
+from graphwright.checks.results import SMOKE, result, skipped, with_addresses
 from graphwright.checks.starting import SERVER_SECONDS, Started, start_program
 from graphwright.concurrency import gather, in_thread
 from graphwright.phrases import name_some
@@ -36,6 +36,7 @@ class _Seen:
     findings: list[Finding] = field(default_factory=list)
     unseen: list[str] = field(default_factory=list)  # why something could not be tried
     pages: list[str] = field(default_factory=list)
+    addresses: dict[str, str] = field(default_factory=dict)
 
 
 async def start(site: Site) -> Check | None:
@@ -54,11 +55,11 @@ async def start(site: Site) -> Check | None:
         if seen_first.findings and site.part.recipe.suggested:
             await site.run_suggested()
             seen_first = await _prepare_and_start(site, entry)
-        seen = _Seen(seen.findings + seen_first.findings, seen.unseen + seen_first.unseen, seen_first.pages)
+        seen = replace(seen_first, findings=seen.findings + seen_first.findings, unseen=seen.unseen + seen_first.unseen)
     if seen.unseen and not seen.findings:
         return skipped(SMOKE, "; ".join(dict.fromkeys(seen.unseen)))
     summary = f"`{main}` answers on {name_some(seen.pages, 3)}" if seen.pages else ""
-    return result(SMOKE, seen.findings, "" if seen.findings else summary)
+    return with_addresses(result(SMOKE, seen.findings, "" if seen.findings else summary), seen.addresses)
 
 
 def _console_scripts(site: Site) -> list[str]:
@@ -144,7 +145,7 @@ async def _prepare_and_start(site: Site, entry: Entry | None) -> _Seen:
         if _WANTS_A_PARAMETER.search(output):
             continue
         _note(site, f"GET {page} gives 500: it", Started(1, output), seen, must_succeed=True)
-    seen.pages = started.found_pages
+    seen.pages, seen.addresses = started.found_pages, started.addresses(recipe.start)
     seen.findings += await in_thread(_lacks_websockets, site)
     return seen
 

@@ -1,7 +1,7 @@
 """Python as a `Toolchain`. The work is in this folder's other modules."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from graphwright.checks.pytest_run import TestReport
@@ -53,6 +53,9 @@ class Python:
 
     def test_files(self, files: Files) -> list[str]:
         return roles.test_modules(files)
+
+    def place_for_test(self, path: str, files: Tree, given: Collection[str]) -> str:
+        return path
 
     def proves(self, files: Files, test: str) -> bool:
         return running_tests.proves(files, test)
