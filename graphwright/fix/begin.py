@@ -15,7 +15,7 @@ from graphwright.fix.runner import name_tests
 from graphwright.fix.search import Search, searching
 from graphwright.fix.services import FixServices
 from graphwright.fix.state import FixState, ended
-from graphwright.fix.unrun import as_clause, fails_outside_the_project, lacking_module, what_did_not_run
+from graphwright.fix.unrun import as_clause, fails_outside_the_project, lack_in_set_up, what_did_not_run
 from graphwright.judge.baseline import failures
 from graphwright.nodes import emit, notice
 from graphwright.sandbox import clip
@@ -122,7 +122,7 @@ def _fixable(search: Search, first: FirstRun) -> list[str]:
     failed = failures(first.report)
     undeclared = [test for test in first.failing if search.packages.could_mend(failed[test])]
     needs = {
-        test: search.runner.absent.get(test) or lacking_module(failed[test], search.project)
+        test: search.runner.absent.get(test) or lack_in_set_up(failed[test], search.project)
         for test in first.failing
         if test not in undeclared
     }

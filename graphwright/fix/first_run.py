@@ -44,7 +44,8 @@ async def take_first_run(runner: Runner, chosen: Sequence[str]) -> FirstRun:
     ended = [test for test in failing if not failed[test].has_hung]  # a test that hangs has been run twice by now
     if not ended:
         return FirstRun(report, failing, [], chosen)
-    again = await runner.run({}, [*ended, *_neighbours(report, ended)], trace=True, repeats=RERUNS)
+    # The neighbours go first, so that code which runs once in a process does not look like the failures' own.
+    again = await runner.run({}, [*_neighbours(report, ended), *ended], trace=True, repeats=RERUNS)
     flaky = await find_flaky(runner, {}, ended, again)
     return FirstRun(_with_calls(report, again), [test for test in failing if test not in flaky], flaky, chosen)
 

@@ -14,6 +14,7 @@ from graphwright.editing.linting import CERTAIN_FAULTS, lint_by_own_rules
 from graphwright.editing.units import plain
 from graphwright.errors import UsageError
 from graphwright.files import find_clashes
+from graphwright.files.paths import is_within
 from graphwright.fix import manifests, support
 from graphwright.fix.project import Patch, Project
 from graphwright.fix.unrun import missing_module, missing_package
@@ -121,6 +122,8 @@ class Guard:
     def _why_not_new(self, path: str) -> str | None:
         if (self._project.target / path).exists() or (self._project.target / path).is_symlink():
             return f"{path} exists but is not in the draft: it is ignored by git, a link or a folder"
+        if any(is_within(path, folder) for folder in self._project.absent_submodules):
+            return f"{path} lies in a submodule that is not checked out"
         return find_clashes([*self._project.paths, path]).get(path)
 
     def _why_not_a_module(self, path: str, failing: Sequence[TestResult]) -> str | None:

@@ -1,13 +1,16 @@
 """The draft of a repository, and the patches that are tried on it."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from graphwright.checks.tree import Tree
 from graphwright.errors import RefusedError
 from graphwright.files import Change, Draft, decode_text
 from graphwright.files.diff import FileDiff, patch
+from graphwright.files.paths import is_within
 from graphwright.files.text import encode_exactly
 from graphwright.judge.bench import changed_tree, tree_of
 
@@ -60,6 +63,12 @@ class Project:
             return FileDiff(prefix + path, None if old is None else old.encode(), encode_exactly(path, patched[path]))
 
         return patch(map(file_diff, sorted(patched)))
+
+    @cached_property
+    def absent_submodules(self) -> list[str]:
+        """The folders of those that are not checked out."""
+        folders = re.findall(r"(?m)^\s*path *= *(.*\S)", self.text({}, ".gitmodules"))
+        return [folder for folder in folders if not any(is_within(path, folder) for path in self.paths)]
 
     def git_prefix(self) -> str:
         """The way from the repository's top to the target. Without it, `git apply` skips a patch in silence."""

@@ -1,8 +1,10 @@
 """Asking a capable model for a patch. It gets the suspect code, and may ask to see more."""
 
+import ast
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from langchain_core.messages import HumanMessage
 
@@ -12,7 +14,7 @@ from graphwright.editing.locate import Suspect, source_of_test
 from graphwright.editing.looking import CHARACTERS, Looking
 from graphwright.editing.replies import UnusableReply
 from graphwright.editing.templates import render
-from graphwright.editing.units import Unit, plain, split_units
+from graphwright.editing.units import WINDOW_LINES, Unit, plain, split_units
 from graphwright.fix.memory import RememberedFix
 from graphwright.fix.project import Patch, Project
 from graphwright.fix.runner import without_parameters
@@ -20,7 +22,7 @@ from graphwright.fix.state import Attempt
 from graphwright.models import Profile, Reply, Request, Session
 from graphwright.phrases import shortened
 from graphwright.sandbox import clip
-from graphwright.toolchains.python.source import split_lines
+from graphwright.toolchains.python.source import Definition, parse, split_lines
 
 CODE_CHARACTERS = 16_000  # on the first attempt; each failure adds as much again
 _SMALL_FILE_CHARACTERS = 6_000
@@ -119,14 +121,30 @@ def select_code(case: Case, room: int) -> list[Unit]:
         if is_new and len(text) <= min(_SMALL_FILE_CHARACTERS, room):
             pieces = [Unit(unit.path, "", 1, len(split_lines(text)), text)]
         else:
-            top = split_units(unit.path, text)[0] if is_new else unit
-            pieces = [excerpt(unit, suspect.line, _LONGEST_EXCERPT_LINES), *([] if top.name or top == unit else [top])]
+            pieces = [excerpt(unit, suspect.line, _LONGEST_EXCERPT_LINES)]
+            top = _imports(unit.path, text) if is_new else None
+            if top and (top.end < unit.start or unit.end < top.start):
+                pieces.append(top)
         for piece in pieces:
             if len(piece.text) <= room:
                 shown.append(piece)
                 room -= len(piece.text)
     order = list(dict.fromkeys(unit.path for unit in shown))
     return sorted(shown, key=lambda unit: (order.index(unit.path), unit.start))
+
+
+def _imports(path: str, text: str) -> Unit | None:
+    """Without the licence and the docstring above them. In other languages, the top of the file."""
+    if not path.endswith(".py"):
+        return split_units(path, text)[0]
+    body = parse(text).body
+    before_code = takewhile(lambda node: not isinstance(node, Definition), body)
+    imports = [node for node in before_code if isinstance(node, ast.Import | ast.ImportFrom)]
+    if not imports:
+        return None
+    start = imports[0].lineno
+    end = min(imports[-1].end_lineno or start, start + WINDOW_LINES)
+    return Unit(path, "", start, end, "".join(split_lines(text)[start - 1 : end]))
 
 
 def excerpt(unit: Unit, line: int | None, most_lines: int) -> Unit:
@@ -161,9 +179,17 @@ def _described(case: Case, failing: Sequence[TestResult], room: int) -> Iterator
     """Each failure's id, its test's source unless that was just shown, and what happened."""
     shown = set()
     for failure in failing:
-        source = clip(source_of_test(failure, case.text), 2000)
+        source = clip(source_of_test(failure, case.text) or _inherited_test(case, failure), 2000)
         yield failure.node_id, "" if source in shown else source, _account(failure, room)
         shown.add(source)
+
+
+def _inherited_test(case: Case, failure: TestResult) -> str:
+    """A test from a mixin or a base class is not where its id says, but its traceback finds it."""
+    name = without_parameters(failure.node_id).rpartition("::")[2]
+    frames = (frame for frame in failure.frames if frame.function == name)
+    units = (u for f in frames for u in split_units(f.path, case.text(f.path)) if u.holds(f.path, f.line))
+    return next((unit.text for unit in units), "")
 
 
 def _first_line(failure: TestResult) -> str:

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from graphwright import limits
+from graphwright.checks.conventions import is_aside
 from graphwright.checks.pytest_run import TestReport, TestResult
 from graphwright.concurrency import in_thread
 from graphwright.editing.locate import locate
@@ -91,6 +92,7 @@ class Search:
         failing = [replace(each, covered=traced.get(each.node_id, each).covered) for each in failing]
         passing = [traced[test] for test in sorted(self.traced.passes)]
         paths = {path for path in {*self.project.paths, *patch} if self.guard.may_change(path)}
+        paths = _without_asides(paths, failing, self.story) or paths
         manifests = sorted(filter(self.guard.may_declare_in, self.project.paths))
         suspects = locate(paths or manifests, partial(self.project.text, patch), failing, passing, self.story)
         if not suspects:
@@ -123,6 +125,13 @@ class Search:
         except UsageError as error:
             notice(f"earlier fixes are not used: {error}")
             return []
+
+
+def _without_asides(paths: set[str], failing: Sequence[TestResult], story: str) -> set[str]:
+    """Documentation and examples are suspects only if a failure or the story leads to their folder."""
+    ran = {call.path for each in failing for call in each.covered}
+    leads = "\n".join([story, *ran, *(f"{each.node_id}\n{each.detail}" for each in failing)])
+    return {path for path in paths if not is_aside(path) or f"{path.partition('/')[0]}/" in leads}
 
 
 @asynccontextmanager

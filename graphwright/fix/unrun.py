@@ -46,8 +46,10 @@ def missing_package(failure: TestResult, project: Project) -> str | None:
     return package_for(module) if module and not _is_own(module, project) else None
 
 
-def lacking_module(failure: TestResult, project: Project) -> str | None:
-    """A package that is not installed, or a module that git ignores."""
+def lack_in_set_up(failure: TestResult, project: Project) -> str | None:
+    """A package that is not installed, a module that git ignores, or a submodule that is not checked out."""
+    if folder := next((each for each in project.absent_submodules if each in failure.message), None):
+        return f"the submodule {folder}, which is not checked out"
     remedy = "(--python names another environment)"
     if module := missing_module(failure):
         names = [f"{base}{module.replace('.', '/')}{suffix}" for base in ("", "src/") for suffix in ("", ".py")]

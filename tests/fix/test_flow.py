@@ -222,3 +222,17 @@ def test_a_cancelled_run_leaves_no_draft_and_is_recorded(ws, monkeypatch):
     asyncio.run(cancel_while_asking())
     assert not drafts[0].root.exists()
     assert [run.status for run in Workspace(ws).runs()] == ["aborted"]
+
+
+def test_the_prompt_holds_an_inherited_test_and_imports_but_no_licence_or_documentation(ws):
+    filler = "".join(f"\n\ndef other_{n}():\n    return {n}\n" for n in range(300))
+    tests = "import calc\nclass Sums:\n    def test_add(self):\n        two = 2\n        assert calc.add(two, 3) == 5\n"
+    files = {
+        "calc.py": "# Licensed under these terms.\n" * 50 + f"import operator\n{filler}\n\n{BUGGY}",
+        "docs/theme.css": ".add { calc: two; sums: 5 }\n",
+        "test_calc.py": f"{tests}\nclass TestSums(Sums):\n    pass\n",
+    }
+    make(ws, files)
+    _, (prompt,) = fix(ws, [MEND])
+    assert "two = 2" in prompt and "import operator" in prompt
+    assert "Licensed" not in prompt and "theme.css" not in prompt

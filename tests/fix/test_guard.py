@@ -6,7 +6,7 @@ import pytest
 from graphwright.checks.pytest_run import TestResult
 from graphwright.errors import UsageError
 from graphwright.fix.guard import Guard
-from graphwright.fix.unrun import lacking_module
+from graphwright.fix.unrun import lack_in_set_up
 from graphwright.sandbox import Environment
 from graphwright.toolchains.python.users_environment import users_python, with_import_paths
 from tests.fix.support import BUGGY, CALC, FIXED, project_of
@@ -123,5 +123,5 @@ def test_an_editable_install_is_mapped_into_the_draft(ws, tmp_path):
 )
 def test_a_lack_in_the_set_up_is_told_from_a_bug(ws, message, need):
     with project_of(ws, FILES) as project:
-        found = lacking_module(TestResult("t.py", "error", message=message), project)
+        found = lack_in_set_up(TestResult("t.py", "error", message=message), project)
     assert need in found if need else found is None

@@ -51,6 +51,17 @@ def test_tests_that_trip_over_python_or_a_library_need_no_git(ws):
     assert [test.partition("::")[0] for test in result["still_failing"]] == list(files)
 
 
+def test_a_submodule_that_is_not_checked_out_is_neither_the_job_nor_made_up(ws):
+    files = {
+        ".gitmodules": '[submodule "cases"]\n\tpath = tests/cases\n',
+        "tests/test_cases.py": "open('tests/cases/all.txt')\n",
+    }
+    make(ws, {**CALC, **files})
+    result, _ = fix(ws, [edit("", "x = 1", "tests/cases/__init__.py"), MEND])
+    assert result["attempts"][0]["outcome"] == "failed"
+    assert (result["status"], result["still_failing"]) == ("verified", ["tests/test_cases.py"])
+
+
 def test_a_description_narrows_the_job_to_the_failures_that_it_is_about(ws):
     make(ws, {**CALC, "tests/test_a.py": OUTDATED})
     result, _ = fix(ws, [MEND], {"description": "add(2, 3) is wrong"})
