@@ -7,6 +7,7 @@ import select
 import shlex
 import sys
 import unicodedata
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast
@@ -29,6 +30,7 @@ from graphwright.cli.options import (
     SandboxOption,
     SkillOption,
     SkillsOption,
+    TemplateOption,
     WorkspaceOption,
     home,
 )
@@ -52,6 +54,10 @@ def new(
         str | None, typer.Argument(help="What to build: the text, the path of a file that holds it, or - for stdin.")
     ] = None,
     workspace: WorkspaceOption = None,
+    template: TemplateOption = None,
+    data: Annotated[
+        list[str] | None, typer.Option("--data", metavar="KEY=VALUE", help="An answer for the template. Repeatable.")
+    ] = None,
     tests: Annotated[Path | None, typer.Option(metavar="PATH", help="Your own tests: a file or a folder.")] = None,
     check: CheckOption = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace existing files without asking.")] = False,
@@ -73,7 +79,9 @@ def new(
     debug: DebugOption = False,
 ) -> None:
     """Generate a project, check it in a sandbox, and write it. Without -w it gets a fresh folder under ./workspace."""
-    text = _read_requirement(requirement, context.obj.example)
+    answers = _read_answers(data or (), template)
+    is_template_alone = template is not None and requirement is None and not _is_piped()
+    text = "" if is_template_alone else _read_requirement(requirement, context.obj.example)
     if no_verify and (tests or check):
         raise UsageError("--no-verify runs nothing, so it cannot go with --tests or --check")
     if no_workspace and (workspace or dry_run):
@@ -87,19 +95,25 @@ def new(
         from graphwright.new.graph import build_graph
         from graphwright.new.naming import project_name
         from graphwright.new.user_tests import load_tests
+        from graphwright.sandbox import choose_sandbox
         from graphwright.state import EXIT_CODES
+        from graphwright.templates import open_template
 
     root = None if no_workspace else workspace or home(context) / "workspace"
-    job: Job = {"requirement": checked_requirement(text)}
+    job: Job = {"requirement": checked_requirement(text, may_be_empty=template is not None)}
     job["tests"] = load_tests(tests, target=workspace)
     guidance = read_skill(skill, skills, workspace)
     asks = terminal.is_interactive() and not overwrite and workspace is not None
     with ExitStack() as held:
-        if root:
-            Workspace(root).prepare()  # before a download, not after
+        opened = None if template is None else held.enter_context(open_template(template, choose_sandbox(sandbox)))
+        name = workspace.resolve().name if workspace else project_name(text, answers)
         if root and not workspace:
-            job["project"] = held.enter_context(Workspace(root).fresh_project(project_name(text)))
-        gateway = held.enter_context(chosen_model(context, model))
+            name = job["project"] = held.enter_context(Workspace(root).fresh_project(name))
+        # A bad answer or a folder that cannot be written shows before a model is downloaded, not after.
+        rendered = opened.render(answers, name) if opened else None
+        if root:
+            Workspace(root).prepare()
+        gateway = held.enter_context(chosen_model(context, model)) if job["requirement"] else None
         graph = build_graph(
             gateway,
             root,
@@ -112,6 +126,7 @@ def new(
             guidance=guidance,
             allow_packages=allow_package or (),
             vouch=ask_to_trust if terminal.is_interactive() else None,
+            template=rendered,
             planner=held.enter_context(chosen_model(context, planner)) if planner else None,
             prices=prices,
             planner_prices=planner_prices,
@@ -126,6 +141,19 @@ def new(
     if result["status"] == "aborted" and (as_json or not sys.stdout.isatty()):  # else it was just read
         terminal.say(f"error: {result['errors'][0]}")
     raise typer.Exit(EXIT_CODES[result["status"]])
+
+
+def _read_answers(pairs: Sequence[str], template: str | None) -> dict[str, str]:
+    if pairs and template is None:
+        raise UsageError("--data gives a template's answers, so it needs --template")
+    answers: dict[str, str] = {}
+    for pair in pairs:
+        question, equals, answer = pair.partition("=")
+        if not (equals and question.strip()):
+            raise UsageError(f"--data takes KEY=VALUE, not {pair!r}")
+        if answers.setdefault(question.strip(), answer) != answer:
+            raise UsageError(f"--data gives two answers for {question}")
+    return answers
 
 
 def _read_requirement(argument: str | None, example: str | None) -> str:
