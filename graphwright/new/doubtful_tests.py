@@ -1,14 +1,11 @@
 """Single tests in the model's test files: their text, what supports them, and taking them out."""
 
-import ast
 from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
 from graphwright.checks.results import MODEL_TESTS
 from graphwright.checks.tree import Files
 from graphwright.state import Check
-from graphwright.toolchains.python.running_tests import find_test
-from graphwright.toolchains.python.source import Definition, first_line, parse, split_lines
 from graphwright.toolchains.registry import TOOLCHAINS, is_test_file
 
 
@@ -30,30 +27,31 @@ def support_files(files: Files) -> list[str]:
 
 
 def source_of(files: Files, test: str) -> str | None:
-    """The text of a test function, by its id."""
-    path, *names = test.split("::")
-    node = find_test(parse(files.get(path, "")), names) if path.endswith(".py") else None
-    return "".join(split_lines(files[path])[first_line(node) - 1 : node.end_lineno]) if node else None
+    """The text of a test, by its id."""
+    path, _, name = test.partition("::")
+    content = files.get(path, "")
+    spans = (toolchain.authoring.span_of_test(path, content, name) for toolchain in TOOLCHAINS)
+    span = next(filter(None, spans), None)
+    return content.encode()[slice(*span)].decode() if span else None
+
+
+def can_be_left_out(files: Files, test: str) -> bool:
+    """Not a test that a macro or a loop makes, nor a whole test command."""
+    path = test.partition("::")[0]
+    return bool(source_of(files, test)) or any(each.authoring.may_drop_whole(path) for each in TOOLCHAINS)
 
 
 def left_out(files: Files, tests: Collection[str], users_paths: Collection[str]) -> dict[str, str]:
-    """The files without these tests. A file of the model's that cannot run, or has no test left, goes whole."""
+    """The files without these tests. A test file of the model's that cannot run, or has no test left, goes whole."""
     rest = dict(files)
-    for path, *names in (test.split("::") for test in tests):
-        if path in rest and names:
-            rest[path] = _without(rest[path], names)
-        if path in rest and path not in users_paths and not (names and "def test" in rest[path]):
+    for path, _, name in (test.partition("::") for test in tests):
+        if path not in rest:
+            continue
+        for toolchain in TOOLCHAINS if name else ():
+            rest[path] = toolchain.authoring.without_test(path, rest[path], name)
+        is_spent = not name or not any(
+            toolchain.authoring.is_still_needed(path, rest[path]) for toolchain in TOOLCHAINS
+        )
+        if is_spent and path not in users_paths and is_test_file(path, files[path]):
             del rest[path]
     return rest
-
-
-def _without(content: str, names: list[str]) -> str:
-    tree = parse(content)
-    node, owner = find_test(tree, names), find_test(tree, names[:-1])
-    if node is None:
-        return content
-    if isinstance(owner, ast.ClassDef) and sum(isinstance(member, Definition) for member in owner.body) == 1:
-        node = owner
-    lines = split_lines(content)
-    above = "".join(lines[: first_line(node) - 1]).rstrip() + "\n"
-    return (above + "".join(lines[node.end_lineno :])).lstrip("\n")

@@ -14,9 +14,7 @@ from graphwright.new.examples.prose import STRING
 from graphwright.new.placing import is_binary, is_lock
 from graphwright.new.spec import Spec
 from graphwright.new.writer import Failure
-from graphwright.toolchains.node.manifest import MANIFEST, read_manifest
-from graphwright.toolchains.node.runners import is_scripted
-from graphwright.toolchains.registry import is_test_file
+from graphwright.toolchains.registry import TOOLCHAINS, is_test_file
 
 _STEERS_TESTS = re.compile(
     r"\bpytest_\w+|\b(?:skip\w*|xfail|collect_ignore\w*|autouse)\b|\bsys\.modules\b|\.only\("
@@ -73,11 +71,11 @@ def _out_of_bounds(failure: Failure, path: str, spec: Spec) -> str:
 
 def _mends_own_test_script(failure: Failure, spec: Spec, path: str, new: str) -> bool:
     """A script that ran no test has judged nothing. Its successor must call a runner that reports each test."""
-    if path.rpartition("/")[2] != MANIFEST or path in spec.existing or spec.user_tests or spec.command:
+    if path in spec.existing or spec.user_tests or spec.command:
         return False
     failing = failing_tests(failure.checks)
     has_run_none = bool(failing) and not any(is_test_file(test.partition("::")[0]) for test in failing)
-    return has_run_none and is_scripted(read_manifest({MANIFEST: new}))
+    return has_run_none and any(toolchain.authoring.reports_each_test(path, new) for toolchain in TOOLCHAINS)
 
 
 def _keeps_the_tests(failure: Failure, spec: Spec, tree: Tree, path: str, new: str) -> bool:

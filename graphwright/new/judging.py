@@ -24,10 +24,9 @@ from graphwright.new.staging import stage
 from graphwright.new.writer import Writer
 from graphwright.nodes import emit
 from graphwright.state import Check, Finding, RunState
-from graphwright.toolchains.base import Setup
-from graphwright.toolchains.python import untested
-from graphwright.toolchains.python.manifest import REQUIREMENTS
+from graphwright.toolchains.base import Setup, Site
 from graphwright.toolchains.recipe import Recipe
+from graphwright.toolchains.registry import TOOLCHAINS
 
 
 async def judge_attempt(
@@ -47,11 +46,10 @@ async def judge_attempt(
         disowned=disowned,
         is_job=lambda test: spec.is_scaffold or test.partition("::")[0] in template.files,
         is_scaffold=spec.is_scaffold,
-        further=untested.untested_lines
-        if needs_coverage
-        else await in_thread(new_behaviour_check, project.files, spec),
+        further=_untested_lines if needs_coverage else await in_thread(new_behaviour_check, project.files, spec),
     )
-    setup = _setup(services, state, spec, [untested.PACKAGE] if needs_coverage else [])
+    tools = [name for toolchain in TOOLCHAINS for name in toolchain.authoring.coverage_packages]
+    setup = _setup(services, state, spec, tools if needs_coverage else [])
     async with held(partial(drafts_with, services.workspace, state.get("project"), template.changes())) as take_draft:
         judge = Judge(take_draft, setup, terms, emit, state["before"])
         judgement = await judge.examine(changes)
@@ -60,6 +58,7 @@ async def judge_attempt(
     locks = {path: text for path, text in judgement.locks.items() if not why_locked(path, spec)}
     project = replace(project, files=project.files | locks, derived=[*project.derived, *locks])
     checks = [*judgement.checks, *_outdated_locks(judgement.locks, spec), *planned_files(state, files)]
+    checks += await in_thread(_dangling_imports, project.files, spec, checks)
     checks += await in_thread(writer.own_checks, project.files)
     checks += await _host_checks(services, state, spec, project.files, checks)
     return project, verdict.in_order(checks)
@@ -101,8 +100,24 @@ def _models_changes(services: Services, state: RunState, spec: Spec, files: File
     # A file that the folder already holds just so is this run's work all the same, and is judged as such.
     same = [path for path in files.keys() - {change.path for change in changes} if path not in spec.user_tests]
     changes += [Change(path, encode_text(path, files[path]), None) for path in same]
-    disowned = [*ours, *(path for path in same if not path.endswith(REQUIREMENTS))]
-    return changes, [path for path in disowned if path not in template]
+    still_users = {path for path in same for each in TOOLCHAINS if each.authoring.keeps_users_lines(path)}
+    return changes, [path for path in [*ours, *set(same) - still_users] if path not in template]
+
+
+async def _untested_lines(site: Site) -> Check:
+    return await site.part.toolchain.authoring.untested_lines(site)
+
+
+def _dangling_imports(files: Files, spec: Spec, others: Sequence[Check]) -> list[Check]:
+    """No test need reach a module that imports one that is gone."""
+    removed = [path for path in spec.removed if path not in files]
+    if not removed:
+        return []
+    tree = spec.with_files(files)
+    named = {each["path"] for check in others if check["name"] == results.IMPORTS for each in check["findings"]}
+    found = (each for toolchain in TOOLCHAINS for each in toolchain.authoring.dangling_imports(tree, removed))
+    findings = [each for each in found if each["path"] not in named]
+    return [results.result(results.IMPORTS, findings)] if findings else []
 
 
 def _outdated_locks(locks: Files, spec: Spec) -> list[Check]:

@@ -7,7 +7,7 @@ from graphwright.checks.tree import Files
 from graphwright.editing.replies import UnusableReply
 from graphwright.errors import ModelError
 from graphwright.models import SharedBudgetError
-from graphwright.new.doubtful_tests import failing_tests, left_out
+from graphwright.new.doubtful_tests import can_be_left_out, failing_tests, left_out
 from graphwright.new.generation import as_artifacts, authored
 from graphwright.new.services import Services
 from graphwright.new.writer import Writer
@@ -26,9 +26,8 @@ async def ruling_on(writer: Writer, files: Files, failing: Sequence[str], some_p
 
 async def referee(services: Services, state: RunState) -> RunState:
     checks = [check for check in state["checks"] if check["name"] == MODEL_TESTS]
-    # Only from Python can one test be cut out. In other languages a repair corrects it.
-    failing = [test for test in failing_tests(checks) if test.partition("::")[0].endswith(".py")]
     files = authored(state)
+    failing = [test for test in failing_tests(checks) if can_be_left_out(files, test)]
     async with services.keeping_work(state):
         writer = await services.writer(state)
         wrong = await ruling_on(writer, files, failing, any(check["passed"] for check in checks))

@@ -43,7 +43,7 @@ async def ask_for_ruling(
         return {}
     paths = dict.fromkeys([*(test.partition("::")[0] for test in tests), *support_files(files)[:_MOST_SUPPORT]])
     subject = "\n".join(source_of(files, test) or test for test in tests)
-    shown = {path: excerpt(files[path], subject, TEST_CHARACTERS) for path in paths}
+    shown = {path: excerpt(_without_code(files, path, tests), subject, TEST_CHARACTERS) for path in paths}
 
     async def ask(room: int) -> dict[str, str]:
         question = await in_thread(partial(briefing, "referee", spec, room, subject, files=shown, tests=tests))
@@ -53,11 +53,14 @@ async def ask_for_ruling(
 
 
 def _can_be_shown(files: Files, test: str) -> bool:
-    """A test inside a source file, as Rust has them, cannot be shown without the code."""
     path, _, name = test.partition("::")
-    if path.endswith(".py"):
-        return source_of(files, test) is not None
-    return bool(name) and path in files and is_test_file(path, files[path])
+    return bool(source_of(files, test) or (name and path in files and is_test_file(path, files[path])))
+
+
+def _without_code(files: Files, path: str, tests: Sequence[str]) -> str:
+    """Of a source file that holds tests, as Rust's do, only those."""
+    own = [source_of(files, test) or "" for test in tests if test.startswith(f"{path}::")]
+    return "\n\n".join(own) if own and not is_test_file(path, files[path]) else files[path]
 
 
 def _read(tests: Sequence[str], text: str) -> dict[str, str]:

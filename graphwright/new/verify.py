@@ -16,9 +16,8 @@ from graphwright.new.services import Services
 from graphwright.new.writer import Writer
 from graphwright.nodes import emit
 from graphwright.state import NextStep, RunState
-from graphwright.toolchains.node import policy as npm_policy
-from graphwright.toolchains.python.requirements_txt import install_without, without_packages
 from graphwright.toolchains.recipe import README, stored_recipes, with_recipes
+from graphwright.toolchains.registry import TOOLCHAINS
 
 
 async def verify(services: Services, state: RunState) -> RunState:
@@ -119,14 +118,12 @@ def _conclude(state: RunState, writer: Writer) -> None:
     if names := _unvouched(state):
         files = as_files(state["files_to_write"])
         at_fault = {finding["path"] for check in checks for finding in check["findings"] if "package" in finding}
-        manifests = {
-            path: files[path]
-            for path in at_fault
-            if (path in files and not path.endswith(".py")) or path.endswith("setup.py")
-        }
-        pages = {README: _without_names(files[README], names)} if README in files else {}
-        edited = without_packages(manifests, names) | npm_policy.without_packages(manifests, names)
-        state["files_to_write"] = as_artifacts(files | edited | pages)
+        named = {path: files[path] for path in at_fault if path in files}
+        for toolchain in TOOLCHAINS:
+            files |= toolchain.authoring.without_packages(named, names)
+        if README in files:
+            files[README] = _without_names(files[README], names)
+        state["files_to_write"] = as_artifacts(files)
     unrun = [
         f"{check['name']}: {check['summary']}" for check in checks if "gap" in check and state["status"] == "failing"
     ]
@@ -136,5 +133,7 @@ def _conclude(state: RunState, writer: Writer) -> None:
 def _without_names(readme: str, names: list[str]) -> str:
     """A README whose recipe installs none of these packages."""
     stored = list(stored_recipes(readme).values())
-    recipes = [replace(recipe, install=tuple(install_without(recipe.install, names))) for recipe in stored]
+    recipes = stored
+    for authoring in (toolchain.authoring for toolchain in TOOLCHAINS):
+        recipes = [replace(each, install=tuple(authoring.install_without(each.install, names))) for each in recipes]
     return readme if recipes == stored else with_recipes(readme, recipes)
