@@ -170,6 +170,7 @@ class RunState(ToolState, total=False):
     unwritten: dict[str, str]  # planned files for which no reply was usable, and why
     derived: list[str]  # those of `files_to_write` that we make afresh for each attempt
     before: Baseline | None
+    before_template: Baseline | None  # what was wrong with the user's project before a template was laid over it
     next_step: NextStep
     asked_to_drop: list[str]  # packages that nobody vouched for
     allowed: list[str]  # and those that the user then vouched for

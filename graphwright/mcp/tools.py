@@ -39,6 +39,8 @@ class Jobs:
         """Generate a project from a requirement, or add to the one in the folder. It is tested and repaired in a
         sandbox, then written in one step that the user can undo. It calls a model, and can take minutes."""
         folder, template = self._inside(given.folder), self._template(given.template)
+        if given.data and template is None:
+            raise UsageError("data holds a template's answers, so it needs `template`")
         requirement = checked_requirement(given.requirement, may_be_empty=template is not None)
         graph = build_graph(
             self.gateway() if requirement else None,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import aclosing
 
 from graphwright.checks.tree import Files
-from graphwright.concurrency import in_thread
+from graphwright.concurrency import held, in_thread
 from graphwright.editing.replies import UnusableReply
 from graphwright.errors import ConflictError, LimitError, ModelError, RefusedError, UsageError
 from graphwright.files import Draft, decode_text, safe_path
@@ -24,7 +24,7 @@ from graphwright.new.writer import Writer
 from graphwright.phrases import name_some, shortened
 from graphwright.sandbox import why_no_sandbox
 from graphwright.state import RunState, no_usage
-from graphwright.templates import Rendered, Template
+from graphwright.templates import Rendered
 from graphwright.toolchains.registry import TOOLCHAINS, find_parts
 
 _DERIVABLE = ("requirements.txt", "README.md", "test_stated_examples.py", ".lock", "lock.json", "lock.yaml", "go.sum")
@@ -54,15 +54,14 @@ async def generate_files(services: Services, job: RunState) -> RunState:
 
 
 async def _render(services: Services, job: RunState) -> Rendered | None:
-    data = job.get("data") or {}
-    if not isinstance(data, Mapping) or not all(isinstance(question, str) for question in data):
-        raise UsageError("data must map the template's questions to their answers")
-    if isinstance(services.template, Template):
-        return await services.template.arender(data, services.target(job).resolve().name)
-    if data:
-        raise UsageError("data holds a template's answers, and there is no template to render")
+    if services.open_template:  # else `data` may be a host graph's own key
+        data = job.get("data") or {}
+        if not isinstance(data, Mapping) or not all(isinstance(question, str) for question in data):
+            raise UsageError("data must map the template's questions to their answers")
+        async with held(services.open_template) as template:
+            return await template.arender(data, services.target(job).resolve().name)
     carried = job.get("rendered")
-    return services.template or (await in_thread(Rendered.from_json, carried) if carried else None)
+    return services.rendered or (await in_thread(Rendered.from_json, carried) if carried else None)
 
 
 def _begin(services: Services, job: RunState, template: Rendered | None) -> RunState:
@@ -85,7 +84,7 @@ def _begin(services: Services, job: RunState, template: Rendered | None) -> RunS
         replaces=job.get("replaces") or {},
         journal=journal_folder(services.workspace, job) if services.has_workspace else "",
         user_tests=user_tests,
-        rendered=None if services.template else job.get("rendered"),
+        rendered=None if services.open_template or services.rendered else job.get("rendered"),
         rendered_digest="",
         template_files=[],
         deleted_files=[],
@@ -100,6 +99,7 @@ def _begin(services: Services, job: RunState, template: Rendered | None) -> RunS
         declared={},
         derived=[],
         before=None,
+        before_template=None,
         next_step="done",
         asked_to_drop=[],
         allowed=[],

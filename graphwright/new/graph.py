@@ -1,6 +1,7 @@
 """The graph's wiring. Each node's work is in the module of its name."""
 
 from collections.abc import Callable, Coroutine, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -94,8 +95,6 @@ def build_graph(
         if template is None or model is not None:
             raise
         why_no_model = str(error)  # a job with no requirement needs none
-    if isinstance(template, str | Path):
-        template = open_template(template, choose_sandbox(sandbox))
     services = Services(
         gateway,
         NoWorkspace() if workspace is None else Workspace(workspace),
@@ -112,7 +111,8 @@ def build_graph(
         planner=None if planner is None else open_gateway(planner),
         host_checks=host_checks,
         tariff=tariff,
-        template=template,
+        open_template=_opener(template, sandbox, leaves_nothing=workspace is None),
+        rendered=template if isinstance(template, Rendered) else None,
         why_no_model=why_no_model,
     )
     graph = StateGraph(RunState, input_schema=Job, output_schema=ToolState)
@@ -124,6 +124,23 @@ def build_graph(
     compiled = graph.compile(checkpointer, name="graphwright")
     default_input(compiled, {"requirement": "", "project": None, "tests": None, "data": None})
     return compiled.with_config(recursion_limit=_MOST_STEPS)
+
+
+def _opener(
+    source: object, sandbox: str, *, leaves_nothing: bool
+) -> Callable[[], AbstractContextManager[Template]] | None:
+    """A template is copied once for all runs, unless nothing may stay on disk between them."""
+    if source is None or isinstance(source, Rendered):
+        return None
+    if isinstance(source, Template):
+        return lambda: nullcontext(source)
+    if not isinstance(source, str | Path):
+        raise UsageError(f"template must be a folder or a git URL, not {type(source).__name__}")
+    template = open_template(source, isolation := choose_sandbox(sandbox))  # a bad source shows now
+    if not leaves_nothing:
+        return lambda: nullcontext(template)
+    template.close()
+    return partial(open_template, source, isolation)
 
 
 def drafting_graph(services: Services) -> CompiledStateGraph[RunState, None, DraftJob, RunState]:

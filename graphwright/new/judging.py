@@ -5,11 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 from graphwright.checks import results
+from graphwright.checks.pytest_run import TestReport
 from graphwright.checks.tree import Files
 from graphwright.concurrency import held, in_thread
 from graphwright.events import CheckEvent
 from graphwright.files import Change, encode_text
-from graphwright.judge import verdict
+from graphwright.judge import baseline, verdict
 from graphwright.judge.judge import Judge
 from graphwright.judge.terms import Terms
 from graphwright.new.bounds import completed, why_locked
@@ -23,7 +24,7 @@ from graphwright.new.spec import Spec
 from graphwright.new.staging import stage
 from graphwright.new.writer import Writer
 from graphwright.nodes import emit
-from graphwright.state import Check, Finding, RunState
+from graphwright.state import Baseline, Check, Finding, RunState
 from graphwright.toolchains.base import Setup, Site
 from graphwright.toolchains.recipe import Recipe
 from graphwright.toolchains.registry import TOOLCHAINS
@@ -37,6 +38,7 @@ async def judge_attempt(
     project = await in_thread(completed, files, spec)
     changes, disowned = await in_thread(_models_changes, services, state, spec, project.files)
     needs_coverage = writer.is_doubted and not (spec.user_tests or spec.command)
+    old = await _faults_before_template(services, state, spec) if template.files else None
     terms = Terms(
         requirement=spec.requirement,
         planned=spec.recipe,
@@ -44,8 +46,9 @@ async def judge_attempt(
         examples=examples_in(project.files, spec),
         command=spec.command,
         disowned=disowned,
-        is_job=lambda test: spec.is_scaffold or test.partition("::")[0] in template.files,
-        is_scaffold=spec.is_scaffold,
+        # The judge's own baseline holds the template, and would excuse what that leaves open or breaks.
+        is_job=lambda test: old is not None and test not in old["failed"],
+        is_scaffold=old is not None and not old["findings"],
         further=_untested_lines if needs_coverage else await in_thread(new_behaviour_check, project.files, spec),
     )
     tools = [name for toolchain in TOOLCHAINS for name in toolchain.authoring.coverage_packages]
@@ -72,9 +75,34 @@ async def judge_template(services: Services, state: RunState) -> tuple[Completed
     terms = Terms(user_tests=list(spec.user_tests), command=spec.command)
     async with held(partial(drafts_with, services.workspace, state.get("project"), changes)) as take_draft:
         judgement = await Judge(take_draft, _setup(services, state, spec), terms, emit).examine()
-    hosts = await _host_checks(services, state, spec, spec.user_tests, judgement.checks)
+    old = await _faults_before_template(services, state, spec)
+    checks = [_less_old_faults(check, old) for check in judgement.checks]
+    checks += await _host_checks(services, state, spec, spec.user_tests, judgement.checks)
     recipe = next((recipe for recipe in judgement.recipes if recipe.start), Recipe())
-    return Completed(dict(spec.user_tests), [], recipe), [*judgement.checks, *hosts]
+    return Completed(dict(spec.user_tests), [], recipe), checks
+
+
+async def _faults_before_template(services: Services, state: RunState, spec: Spec) -> Baseline:
+    """Those of a project of the user's in the folder. They are not this run's to mend."""
+    if known := state["before_template"]:
+        return known
+    checks: list[Check] = []
+    if not spec.is_scaffold:
+        judge = Judge(partial(services.workspace.draft, state.get("project")), _setup(services, state, spec))
+        checks = (await judge.examine()).checks
+    old = baseline.baseline_of(TestReport(), [check for check in checks if check["name"] != results.OWN_TESTS])
+    old["failed"] = [each["test"] for check in checks for each in check["findings"] if "test" in each]
+    state["before_template"] = old
+    return old
+
+
+def _less_old_faults(check: Check, old: Baseline) -> Check:
+    new = [
+        each for each in baseline.without_old_findings(old, check)["findings"] if each.get("test") not in old["failed"]
+    ]
+    if check["findings"] and not new:
+        return results.skipped(check["name"], "it fails as it did before the template", "proof")
+    return check
 
 
 def planned_files(state: RunState, files: Files) -> list[Check]:

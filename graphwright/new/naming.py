@@ -17,7 +17,7 @@ _FILLER = re.compile(
 )
 # Chinese has no spaces, so "please help me write a" is cut from the front of a word.
 _CHINESE_OPENING = re.compile("^(请|請|帮我|幫我|给我|使用|用|编写|写|寫|创建|生成|实现|做|一个|一個)+")
-_NAME_QUESTIONS = ("project_slug", "project_name", "name")
+_ASKS_FOR_A_NAME = re.compile(r"(?i)((project|app|service|package|repo|lib|plugin)[_-])?(name|slug)")
 _WORDS, _LETTERS = 4, 12
 
 
@@ -26,8 +26,8 @@ def project_name(requirement: str, answers: Mapping[str, str] | None = None) -> 
 
     Latin letters lose their accents.
     """
-    given = {question.lower(): answer for question, answer in (answers or {}).items()}
-    name = next(filter(None, map(given.get, _NAME_QUESTIONS)), "")
+    names = (answer for question, answer in (answers or {}).items() if _ASKS_FOR_A_NAME.fullmatch(question))
+    name = next(filter(None, names), "")
     if re.fullmatch(r"(?a)\w[\w-]{0,63}", name):
         with suppress(UnsafePathError):
             return check_path(name)

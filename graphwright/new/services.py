@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -48,7 +48,9 @@ class Services:
     planner: Gateway | None = None  # plans in the place of `gateway`
     host_checks: Sequence[HostCheck] = ()
     tariff: Tariff | None = None
-    template: Template | Rendered | None = None
+    # It gives an open template for the time of one render.
+    open_template: Callable[[], AbstractContextManager[Template]] | None = None
+    rendered: Rendered | None = None  # in its place, a template that is rendered already
     why_no_model: str = "no model was given"
 
     @property

@@ -205,3 +205,26 @@ def test_an_interrupt_leaves_no_project_process_or_scratch_folder(server, ws, tm
     assert not [path for path in scratch.rglob("*") if path.is_file()]
     assert err.splitlines()[-1].startswith("Interrupted")
     assert "Traceback" not in err
+
+
+def test_a_planner_prices_and_no_workspace(run, server, tmp_path):
+    code, out, _ = run(REQUIREMENT, "--no-verify", "--no-workspace", "--planner", "wise", "--prices", 1, 2)
+    result = json.loads(out)
+    assert (code, result["files_to_write"], list(tmp_path.iterdir())) == (0, array(GOOD), [])
+    assert result["cost"] > 0 and [request["model"] for request in server.requests] == ["wise"]
+    code, out, _ = run(REQUIREMENT, "--prices", 1000, 1000, "--max-cost", 0.01)
+    assert (code, len(server.requests)) == (3, 1) and "would pass the cap of 0.0100" in out
+
+
+@pytest.mark.skipif(SANDBOX == "none", reason="a template needs a sandbox")
+def test_a_template_alone_needs_no_model_and_a_bad_answer_reaches_none(run, server, tmp_path, monkeypatch):
+    (tmp_path / "house").mkdir()
+    (tmp_path / "house/copier.yml").write_text("app_name:\n  type: str\n")
+    (tmp_path / "house/NAME.jinja").write_text("{{ app_name }}")
+    for answers in ([], ["--data", "app_name"], ["--data", "app_name=a", "--data", "app_name=b"]):
+        code, _, err = run(REQUIREMENT, "--template", "house", *answers)
+        assert (code, server.requests) == (2, []) and "app_name" in err
+    for name in ("OPENAI_BASE_URL", "OPENAI_API_KEY"):
+        monkeypatch.delenv(name)
+    assert run("new", "", "--template", "house", "--data", "app_name=billing_api")[0] == 0
+    assert on_disk(tmp_path / "workspace") == {"billing_api/NAME": "billing_api"}

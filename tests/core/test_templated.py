@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import os
+import tempfile
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
@@ -78,6 +79,17 @@ def test_the_users_own_files_need_consent(ws, mine, calls):
     assert contents(ws) == {mine: b"mine\n"}
 
 
+@pytest.mark.parametrize("requirement", [REQUIREMENT, ""])
+@pytest.mark.parametrize("is_broken_by_it", [True, False])
+def test_over_a_project_only_what_the_template_breaks_counts(ws, requirement, is_broken_by_it):
+    (ws / "word.py").write_text("WORD = 'mine'\n" if is_broken_by_it else "WORD = 'wrong'\n")
+    (ws / "test_word.py").write_text("from word import WORD\n\n\ndef test_word():\n    assert WORD == 'mine'\n")
+    given = house(**{"word.py": "WORD = 'theirs'\n", "calc.py": RIGHT})
+    model = ScriptedModel(replies=[array({"calc.py": RIGHT + "\n\nZERO = 0\n"})], respond=lambda _: "UNCHANGED")
+    result = generate(ws, model, requirement, template=given, overwrite=True)
+    assert (result["status"] == "failing", "mine" in (ws / "word.py").read_text()) == (is_broken_by_it,) * 2
+
+
 def test_a_dry_run_is_applied_whole(ws):
     result = generate(ws, script({"calc.py": RIGHT}), template=house(), dry_run=True, verify=False)
     assert contents(ws) == {}
@@ -145,10 +157,18 @@ def test_a_small_model_fills_in_a_template(ws):
 
 
 @pytest.mark.skipif(SANDBOX == "none", reason="a template needs a sandbox")
-def test_the_example_and_a_bad_answer(ws, capsys):
+def test_the_example_a_bad_answer_and_no_copy_without_a_workspace(ws, capsys, tmp_path, monkeypatch):
     example.main(ws)
     assert capsys.readouterr().out.startswith("verified: the project's tests: 1 passed")
     model = script()
     with pytest.raises(UsageError, match="owner"):
         build_graph(model, ws / "other", template=ws / "house").invoke({"requirement": REQUIREMENT})
     assert (model.requests, (ws / "other").exists()) == ([], False)
+
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
+    graph = build_graph(workspace=None, template=ws / "house", verify=False)
+    assert {"path": "LICENSE", "content": "Copyright Ada\n"} in graph.invoke({"data": {"OWNER": "Ada"}})[
+        "files_to_write"
+    ]
+    assert list((tmp_path / "tmp").iterdir()) == []
