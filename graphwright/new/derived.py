@@ -2,17 +2,20 @@
 
 import re
 import shlex
+import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, count
 
 from graphwright.checks.tree import Files, Tree
 from graphwright.files.paths import join
 from graphwright.new.examples.reading import CommandExample
 from graphwright.new.examples.test_file import EXAMPLES_HEADING, binding_examples, example_tests, starts_project
+from graphwright.new.naming import project_name
 from graphwright.new.spec import Spec
+from graphwright.new.user_tests import placed_tests
 from graphwright.phrases import fenced
-from graphwright.state import RunState
+from graphwright.state import Check, FileArtifact, RunState
 from graphwright.toolchains.base import Part
 from graphwright.toolchains.python.conventions import EXAMPLES_PATH
 from graphwright.toolchains.python.entry import find_entry
@@ -22,6 +25,11 @@ from graphwright.toolchains.recipe import README, Recipe, stored_recipes, with_r
 from graphwright.toolchains.registry import find_parts, part_of
 
 _QUOTED_CHARACTERS = 2000
+_TITLE_CHARACTERS = 70
+_SAY_NOTHING = ("main", "app", "cli", "server", "src", "run", "__main__")
+_OPENING = re.compile(r"(?i)(?:(?:please|build|create|write|make|generate|me) +)*([^\W_](?:[\w '/+-]|\.(?=\w))*)")
+_REQUIREMENT_HEADING = "\n## Requirement\n\n"
+_SERVES = "serves at <"
 _LISTS = (".gitignore", ".dockerignore")
 _EXAMPLES_FILE = re.compile(re.escape(EXAMPLES_PATH.removesuffix(".py")) + r"(_\d+)?\.py$")
 
@@ -30,18 +38,41 @@ _EXAMPLES_FILE = re.compile(re.escape(EXAMPLES_PATH.removesuffix(".py")) + r"(_\
 class Completed:
     files: dict[str, str]
     derived: list[str]  # those that are made afresh for each attempt
-    recipe: Recipe  # of the part that is started
+    recipe: Recipe  # of the part that is started first
+    other_recipes: Sequence[Recipe] = ()
+    user_tests: Files = field(default_factory=dict)  # where they now lie
 
     def as_state(self) -> RunState:
-        recipe = self.recipe
-        # What only the tests need is of no use to somebody who wants to run it.
-        install = [step for step in recipe.install if not step.startswith("pip install pytest")]
-        steps = [*([f"cd {shlex.quote(recipe.folder)}"] if recipe.folder else []), *install, *recipe.prepare]
-        return RunState(derived=self.derived, set_up=steps, run_command=recipe.start)
+        tests = [FileArtifact(path=path, content=text) for path, text in self.user_tests.items()]
+        return (RunState(user_tests=tests) if tests else RunState()) | RunState(
+            derived=self.derived,
+            set_up=_set_up(self.recipe),
+            run_command=self.recipe.start,
+            other_parts=[[*_set_up(recipe), recipe.start] for recipe in self.other_recipes],
+        )
+
+    def with_addresses(self, checks: Sequence[Check]) -> "Completed":
+        """A README of ours says where each server was seen to answer."""
+        addresses = {command: url for check in checks for command, url in check.get("addresses", {}).items()}
+        addresses = {command: url for command, url in addresses.items() if not re.search(r"[`\n]", command)}
+        title, _, rest = self.files.get(README, "").partition("\n\n")
+        if not (addresses and README in self.derived and _REQUIREMENT_HEADING in rest):
+            return self
+        rest = re.sub(rf"\A(?:- `.*` {_SERVES}.*\n)+\n", "", rest)  # an earlier run's
+        lines = [f"- `{command}` {_SERVES}{url}>" for command, url in sorted(addresses.items())]
+        return replace(self, files=self.files | {README: "\n".join([title, "", *lines, "", rest])})
+
+
+def _set_up(recipe: Recipe) -> list[str]:
+    # What only the tests need is of no use to somebody who wants to run it.
+    install = [step for step in recipe.install if not step.startswith("pip install pytest")]
+    return [*([f"cd {shlex.quote(recipe.folder)}"] if recipe.folder else []), *install, *recipe.prepare]
 
 
 def complete(authored: Files, spec: Spec) -> Completed:
     """The model's files with the user's tests and all that follows from them. None of the model's is rewritten."""
+    authored = {path: text for path, text in authored.items() if path not in spec.user_tests}
+    spec = replace(spec, user_tests=placed_tests(spec.user_tests, spec.with_files({}), authored))
     files, derived = {**authored, **spec.user_tests}, []
     for path in (path for path in authored if path.endswith(_LISTS) and path in spec.existing):
         files[path] = _with_users_patterns(spec.existing[path], files[path])
@@ -62,7 +93,8 @@ def complete(authored: Files, spec: Spec) -> Completed:
     if readme := _readme(files, spec, parts, recipes):
         derived += [] if README in files else [README]
         files[README] = readme
-    return Completed(files, derived, next((each for each in recipes if each.start), spec.recipe or Recipe()))
+    first, *others = [recipe for recipe in recipes if recipe.start] or [spec.recipe or Recipe()]
+    return Completed(files, derived, first, others, spec.user_tests)
 
 
 def examples_in(files: Files, spec: Spec) -> list[str]:
@@ -140,16 +172,26 @@ def _readme(files: Files, spec: Spec, parts: Sequence[Part], recipes: Sequence[R
         merged = {**stored, **{(recipe.toolchain, recipe.folder): recipe for recipe in recipes}}
         updated = with_recipes(text, list(merged.values()))
         return updated if stored and spec.may_replace and updated != text else None
-    is_change = spec.is_change and any(path in spec.existing for path in files)  # its requirement describes no project
+    # The requirement of a change describes no project.
+    is_change = spec.is_change and (spec.removed or any(path in spec.existing for path in files))
     if is_change or any(re.fullmatch(r"(?i)readme(\.\w+)?", path) for path in (*files, *spec.existing)):
         return None
-    entry = find_entry(parts[0].files)
-    title = entry.module.partition(".")[0] if entry and entry.kind != "django" else "Project"
-    if heading := re.match(r"\s*# +(\S.{0,99})", spec.requirement):
-        title = heading[1].strip()
     text = spec.requirement.strip()
     text = text if len(text) <= _QUOTED_CHARACTERS else f"{text[:_QUOTED_CHARACTERS]}…"
     quoted = "\n".join(f"> {line}".rstrip() for line in fenced(text).splitlines())
     has_parts = sum(bool(recipe.start) for recipe in recipes) > 1
     note = "\n\nIt has several parts. Start each in a terminal of its own." if has_parts else ""
-    return with_recipes(f"# {title}{note}", recipes) + f"\n## Requirement\n\n{quoted}\n"
+    return with_recipes(f"# {_title(parts, spec.requirement)}{note}", recipes) + f"{_REQUIREMENT_HEADING}{quoted}\n"
+
+
+def _title(parts: Sequence[Part], requirement: str) -> str:
+    """The requirement's heading; else the program's name; else the requirement's first words, which hold no markup."""
+    if heading := re.match(r"\s*# +(\S.{0,99})", requirement):
+        return heading[1].strip()
+    entry = find_entry(parts[0].files) if len(parts) == 1 else None
+    name = entry.module.partition(".")[0] if entry and entry.kind != "django" else ""
+    if name and name not in _SAY_NOTHING:
+        return name
+    opening = _OPENING.search(requirement[:500].replace("`", ""))
+    words = textwrap.shorten(opening[1], _TITLE_CHARACTERS, placeholder="…") if opening else ""
+    return words[:1].upper() + words[1:] if words.strip("…") else project_name(requirement)

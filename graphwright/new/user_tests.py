@@ -1,21 +1,33 @@
 """The user's own acceptance tests, as files of the project."""
 
 import os
+import posixpath
+import re
 from pathlib import Path
 
 from graphwright import limits
+from graphwright.checks.tree import Files, Tree
 from graphwright.errors import LimitError, RefusedError, UsageError
 from graphwright.files import Draft, check_path
+from graphwright.files.paths import is_within, join
 from graphwright.files.text import is_text
 from graphwright.state import FileArtifact
 from graphwright.toolchains.python.roles import is_test_module
 from graphwright.toolchains.python.source import syntax_error
+from graphwright.toolchains.registry import TOOLCHAINS
+
+_PYTHON_NAME = "test_acceptance.py"
+_OTHER_LANGUAGES = {
+    "acceptance_test.go": r"^package \w+",
+    "acceptance.rs": r"^\s*#\[(?:\w+::)?test\b",
+    "acceptance.test.js": r"""^import\b.*['"]|^\} from ['"]|\brequire\(['"]""",
+}
 
 
 def load_tests(
     tests: str | Path | list[FileArtifact] | None, target: Path | None = None, strings_from: Path | None = None
 ) -> list[FileArtifact]:
-    """Tests given as a `Path`, as files or as source text. They go in `tests/`, unless they are in `target` already.
+    """Tests given as a `Path`, as files or as source text. They start in `tests/`, unless they are in `target`.
 
     A string may come from a service's caller, so it names a path only within `strings_from`.
     """
@@ -28,7 +40,7 @@ def load_tests(
     elif not isinstance(tests, str):
         raise UsageError("tests must be a path, source text or a list of files")
     elif is_source_text(tests):
-        files = [FileArtifact(path="tests/test_acceptance.py", content=tests)]
+        files = [FileArtifact(path=f"tests/{_name_for(tests)}", content=tests)]
     elif strings_from and (path := (strings_from / tests).resolve()).is_relative_to(strings_from.resolve()):
         files = _read(path, target)
     else:
@@ -38,6 +50,31 @@ def load_tests(
         if file["path"].endswith(".py") and (error := syntax_error(file["content"])):
             raise UsageError(f"your test file {file['path']} is not valid Python: {error}")
     return files
+
+
+def placed_tests(tests: Files, existing: Tree, authored: Files) -> dict[str, str]:
+    """The user's tests, each where its toolchain can run it in this project. Helpers and data go with their tests."""
+    movable = {path: text for path, text in tests.items() if path not in existing}
+    if not movable:
+        return dict(tests)
+    project = existing.with_changes({path: text.encode() for path, text in {**authored, **tests}.items()})
+    places = {
+        path: toolchain.place_for_test(path, project, tests.keys())
+        for toolchain in TOOLCHAINS
+        for path in toolchain.test_files(movable)
+    }
+    folders = {posixpath.dirname(path): posixpath.dirname(place) for path, place in places.items()}
+    for path in movable.keys() - places.keys():
+        if (home := max((each for each in folders if is_within(path, each)), key=len, default=None)) is not None:
+            places[path] = join(folders[home], posixpath.relpath(path, home or "."))
+    placed = {places.get(path, path): text for path, text in tests.items()}
+    return placed if len(placed) == len(tests) else dict(tests)  # no file may take another's place
+
+
+def _name_for(text: str) -> str:
+    """A file's name for tests that were given as text."""
+    others = (name for name, sign in _OTHER_LANGUAGES.items() if re.search(sign, text, re.MULTILINE))
+    return next(others, _PYTHON_NAME) if syntax_error(text) else _PYTHON_NAME
 
 
 def _given(file: object) -> FileArtifact:

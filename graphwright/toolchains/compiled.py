@@ -11,7 +11,7 @@ from typing import Any
 
 from graphwright.checks.pytest_run import TestReport, TestResult, Trouble
 from graphwright.checks.pytest_run.report import Frame
-from graphwright.checks.results import DEPENDENCIES, SMOKE, result, skipped
+from graphwright.checks.results import DEPENDENCIES, SMOKE, result, skipped, with_addresses
 from graphwright.checks.starting import Started, start_program
 from graphwright.checks.tree import Files
 from graphwright.concurrency import in_thread
@@ -224,6 +224,7 @@ async def declared_test_failure(site: Site, request: TestRequest, runner: str) -
 async def start_binaries(site: Site, commands: Mapping[str, str]) -> Check:
     """`commands` holds what to run, by the command that a user would type for it."""
     recipe, findings, unseen, served = site.part.recipe, [], [], []
+    addresses: dict[str, str] = {}
     for step in recipe.prepare:
         if not is_setting(step) and (outcome := await site.run(step)).exit_code and recipe.is_declared:
             said = clip((outcome.stdout + outcome.stderr).strip(), 1500)
@@ -243,9 +244,10 @@ async def start_binaries(site: Site, commands: Mapping[str, str]) -> Check:
             findings.append(Finding(path=frames[-1].path if frames else "", message=message))
         else:
             served.append(f"`{shown}` {'answers' if any(started.pages.values()) else 'starts'}")
+            addresses |= started.addresses(shown)
     if unseen and not findings:
         return skipped(SMOKE, "; ".join(unseen))
-    return result(SMOKE, findings, "" if findings else "; ".join(served))
+    return with_addresses(result(SMOKE, findings, "" if findings else "; ".join(served)), addresses)
 
 
 def _fault_of(site: Site, started: Started, output: str) -> str:

@@ -109,5 +109,5 @@ def test_the_planner_is_told_that_it_may_move_a_file_and_may_edit_that(ws):
     plan = '{"files": ["sums.py"], "move": [["calc.py", "sums.py"]]}\n'
     model = ScriptedModel(replies=[plan + edit("sums.py", "END OF FILE\n", NEGATE)])
     generate(ws, model, "Call it sums, and add negate", overwrite=True, verify=False)
-    assert (on_disk(ws)["sums.py"], "calc.py" in on_disk(ws)) == (RIGHT + NEGATE, False)
+    assert on_disk(ws) == {"sums.py": RIGHT + NEGATE}
     assert '"move"' in model.requests[0][0].text

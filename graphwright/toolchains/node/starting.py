@@ -7,7 +7,7 @@ import shlex
 from dataclasses import replace
 
 from graphwright.checks.conventions import in_test_folder, is_aside
-from graphwright.checks.results import BUILD, SMOKE, result, skipped
+from graphwright.checks.results import BUILD, SMOKE, result, skipped, with_addresses
 from graphwright.checks.starting import SERVER_SECONDS, Started, start_program
 from graphwright.concurrency import gather, in_thread
 from graphwright.files.paths import join
@@ -57,12 +57,15 @@ async def _start_workspaces(site: Site) -> Check | None:
         member = replace(site, part=part, variables=variables_of(recipe.prepare, files) | site.variables)
         if check := await _start_built(member):
             findings = [each | {"path": each["path"] and join(folder, each["path"])} for each in check["findings"]]
-            checks.append(check | {"findings": findings, "summary": f"{folder}: {check['summary']}"})
+            addresses = {f"cd {shlex.quote(folder)} && {how}": url for how, url in check.get("addresses", {}).items()}
+            check = check | {"findings": findings, "summary": f"{folder}: {check['summary']}"}
+            checks.append(with_addresses(check, addresses))
     if not checks:
         return None
     # One that failed, else one that leaves a gap, stands for them all.
     worst = max(checks, key=lambda check: (check["outcome"] == "failed", "gap" in check, check["outcome"] != "passed"))
-    return worst | {"summary": "; ".join(check["summary"] for check in checks)}
+    addresses = {command: url for check in checks for command, url in check.get("addresses", {}).items()}
+    return with_addresses(worst | {"summary": "; ".join(check["summary"] for check in checks)}, addresses)
 
 
 async def _start_built(site: Site) -> Check | None:
@@ -99,7 +102,8 @@ async def _run(site: Site, command: str, *, is_server: bool) -> Check:
     if findings := [_finding(what, text, site) for what, text in troubles.items()]:
         return result(SMOKE, findings)
     if started.pages:
-        return result(SMOKE, [], f"`{command}` answers on {name_some(started.found_pages, 3) or 'its port'}")
+        summary = f"`{command}` answers on {name_some(started.found_pages, 3) or 'its port'}"
+        return with_addresses(result(SMOKE, [], summary), started.addresses(command))
     if is_server and started.exit_code is None:
         is_unseen = site.setup.sandbox.loopback is not Loopback.PRIVATE
         why = "only bubblewrap lets its pages be asked for" if is_unseen else f"it opened no port in {SERVER_SECONDS} s"

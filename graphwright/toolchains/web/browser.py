@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from graphwright.checks import starting
-from graphwright.checks.results import SMOKE, result, skipped
+from graphwright.checks.results import SMOKE, result, skipped, with_addresses
 from graphwright.concurrency import in_thread
 from graphwright.phrases import counted, name_some
 from graphwright.sandbox import Loopback, clip
@@ -69,7 +69,13 @@ async def _load(site: Site, folder: str, command: str, pages: list[str]) -> Chec
         return skipped(SMOKE, f"{_NOT_LOADED}, as the browser failed: {report['browser_error'].strip()}", "proof")
     if not report["origin"]:
         return result(SMOKE, [Finding(path="", message=f"`{command}` served no page\n\n{report['output']}")])
-    return _Reading(site, folder, report["origin"], report["output"], is_served=bool(command)).check(report["visits"])
+    check = _Reading(site, folder, report["origin"], report["output"], is_served=bool(command)).check(report["visits"])
+    start = site.part.recipe.start
+    if command:
+        seen = starting.Started(port=urlsplit(report["origin"]).port or 0, pages={"/": 200})
+        return with_addresses(check, seen.addresses(command))
+    home = "" if pages[0] == "index.html" else pages[0]
+    return with_addresses(check, {start: f"http://127.0.0.1:8000/{home}"} if start.startswith(SERVE_FILES) else {})
 
 
 def _readable(browser: Path) -> list[Path]:
