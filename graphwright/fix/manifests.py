@@ -10,12 +10,14 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Any
 
+from graphwright.checks.conventions import folders_of, in_test_folder
 from graphwright.editing.units import plain
 from graphwright.toolchains.node.manifest import GROUPS
 from graphwright.toolchains.python.manifest import ini_of, read_manifest
 from graphwright.toolchains.python.requirement_lines import Declared, declared, logical_lines, read_listing
 
 _LIST = re.compile(r"(?:.*/)?(?:(?:[\w-]+[-_.])?(?:requirements|constraints)[\w.-]*|requirements/[\w.-]+)\.txt")
+_LIST_FOR_TESTS = re.compile(r"tests?/requirements\.txt")
 _NAMES_PACKAGES = re.compile(r"(?i)(?!python_|setup_).*(requi|extras|deps|dependencies).*")
 _PYPROJECT_TABLES = (
     "project/dependencies",
@@ -31,7 +33,9 @@ _UNREADABLE = (ValueError, SyntaxError, RecursionError, configparser.Error)
 
 
 def is_manifest(path: str) -> bool:
-    return _reader_of_the_rest(path) is not None
+    """Not one that is a test's data."""
+    is_data = (in_test_folder(path) or "fixtures" in folders_of(path)) and not _LIST_FOR_TESTS.fullmatch(path)
+    return not is_data and _reader_of_the_rest(path) is not None
 
 
 def objection(path: str, old: str, new: str) -> str | None:

@@ -14,7 +14,7 @@ from graphwright.fix.manifests import is_manifest, python_packages
 from graphwright.fix.project import Patch, Project
 from graphwright.fix.runner import Runner
 from graphwright.fix.unrun import missing_package
-from graphwright.toolchains.packages import normal_name, not_vouched_for
+from graphwright.toolchains.packages import is_asked_by_a_model, normal_name, not_vouched_for
 from graphwright.toolchains.python.requirement_lines import Declared
 
 Vouch = Callable[[list[str]], bool]
@@ -87,7 +87,8 @@ class Packages:
         if placed := next((each for each in added if each.place), None):
             return Admission(f"{placed.line} comes from a URL or a path, which is never followed: name a package")
         installed = await runner.installed_versions() if added else {}
-        known = {*installed, *(each.name for each in self._declared)}
+        users = [] if is_asked_by_a_model() else self._declared
+        known = {*installed, *(each.name for each in users)}
         # Also in groups that are not installed here, since somebody will install those.
         unknown = sorted({each.name for each in added if not runner.setup.trust.allows(each.name, "python")} - known)
         if unknown:

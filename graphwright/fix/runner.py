@@ -14,7 +14,7 @@ from graphwright.errors import MachineError, RefusedError, UsageError
 from graphwright.files import Change
 from graphwright.files.paths import is_within, join
 from graphwright.fix.project import Patch, Project
-from graphwright.judge.baseline import stands_for_all
+from graphwright.judge.baseline import WHOLE_RUN, stands_for_all
 from graphwright.judge.bench import Bench
 from graphwright.judge.running import PartRun, command_suite
 from graphwright.judge.suites import Suite
@@ -197,7 +197,7 @@ def without_parameters(test: str) -> str:
 
 
 def name_tests(tests: Iterable[str]) -> str:
-    return name_some(tests, 3)
+    return name_some((WHOLE_RUN if test in ("", ".") else test for test in tests), 3)
 
 
 def check_started(report: TestReport, paths: Collection[str]) -> None:

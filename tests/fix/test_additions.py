@@ -9,6 +9,7 @@ from graphwright.checks.pytest_run import Frame, TestResult
 from graphwright.errors import UsageError
 from graphwright.fix import manifests
 from graphwright.fix.guard import Guard
+from graphwright.toolchains.packages import asked_by_a_model
 from graphwright.toolchains.python import builds, environments
 from graphwright.toolchains.python.tampering import only_adds_tests
 from tests.fix.support import BUGGY, CALC, FIXED, edit, fix, make, project_of, whole
@@ -74,6 +75,7 @@ def test_only_a_manifests_packages_may_change(path, old, new, is_allowed):
         ("fixture 'three' not found", "tests/test_calc.py", CALC["tests/test_calc.py"] + THREE, "read-only"),
         ("No such file or directory: 'tests/data/a.csv'", "tests/data/a.csv", "1\n", None),
         ("No such file or directory: 'tests/data/a.csv'", "tests/data/b.csv", "1\n", "no failure says"),
+        ("tests/data/requirements.txt differs", "tests/data/requirements.txt", "six\n", "only a missing file"),
         ("tests/old.csv differs", "tests/old.csv", "2\n", "only a missing file"),
         ("No such file or directory: 'tests/pytest.ini'", "tests/pytest.ini", "", "read-only"),
         ("Cannot find module './helpers'", "tests/helpers.js", "export const two = 2;\n", None),
@@ -89,6 +91,7 @@ def test_only_a_manifests_packages_may_change(path, old, new, is_allowed):
 )
 def test_only_what_is_missing_may_join_the_tests(ws, lack, path, text, reason):
     files = {**CALC, "tests/conftest.py": CONFTEST, "tests/old.csv": "1\n", "tests/helpers.py": "a = 1\n"}
+    files["tests/data/requirements.txt"] = ""
     with project_of(ws, files) as project:
         found = Guard(project, [], None).objection({path: text}, {}, [TestResult("t.py", "error", message=lack)])
     assert reason in found if reason else found is None
@@ -181,6 +184,13 @@ def test_an_invented_name_is_not_looked_up_unless_the_user_vouches(ws, monkeypat
     assert asked == ([] if answer is None else [["calc-helperz"]])
     assert ("calc-helperz" in wanted, result["status"]) == (bool(answer), "verified" if answer else "failing")
     assert answer or "--allow-package calc-helperz" in result["final_answer"]
+
+
+def test_a_manifest_vouches_for_nothing_when_the_caller_is_a_model(ws):
+    make(ws, {**CALC, "docs/requirements.txt": "calc-helperz\n", "requirements.txt": ""})
+    with asked_by_a_model([]):
+        result, _ = fix(ws, [whole("calc-helperz\n", "requirements.txt")] * 2)
+    assert "--allow-package calc-helperz" in result["final_answer"]
 
 
 def test_a_node_package_is_declared(ws):
