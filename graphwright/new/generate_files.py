@@ -19,7 +19,7 @@ from graphwright.new.resuming import journal_folder, thread_id
 from graphwright.new.services import Services
 from graphwright.new.spec import Spec
 from graphwright.new.staging import stage
-from graphwright.new.user_tests import load_tests
+from graphwright.new.user_tests import load_tests, placed_tests
 from graphwright.new.writer import Writer
 from graphwright.phrases import name_some, shortened
 from graphwright.sandbox import why_no_sandbox
@@ -38,6 +38,7 @@ async def generate_files(services: Services, job: RunState) -> RunState:
         try:
             if template:
                 await in_thread(_lay_template, services, state, draft, template)
+            await in_thread(_place_tests, services, state)
             if state["requirement"]:
                 await _plan_and_write(services, state, draft)
             else:
@@ -75,7 +76,8 @@ def _begin(services: Services, job: RunState, template: Rendered | None) -> RunS
         raise UsageError(f"your tests cannot run: {why_no_sandbox()}")
     can_run = any(toolchain.test_files(as_files(user_tests)) for toolchain in TOOLCHAINS)
     if user_tests and services.verify and not (services.check or can_run):
-        raise UsageError("none of your tests is named test_*.py; for any other runner, give its command with --check")
+        names = "test_*.py, *.test.js, *.test.ts, *_test.go or *.rs"
+        raise UsageError(f"none of your tests is named {names}; for any other runner, give its command with --check")
     if services.approve and thread_id() is None:
         raise UsageError("approve=True needs a checkpointer and a thread_id, or the run could never be resumed")
     return RunState(
@@ -144,6 +146,11 @@ def _lay_template(services: Services, state: RunState, draft: Draft, template: R
     with Draft.take(draft.root) as seen:  # less what the template's own .gitignore hides
         state["existing"] = sorted({*state["existing"], *template.files.keys() & seen.paths()})
     state["template_files"] = sorted(template.files)
+
+
+def _place_tests(services: Services, state: RunState) -> None:
+    spec = services.spec(state)
+    state["user_tests"] = as_artifacts(placed_tests(spec.user_tests, spec.existing, {}))
 
 
 def _watch(state: RunState, draft: Draft, paths: Iterable[str]) -> None:

@@ -36,6 +36,7 @@ async def judge_attempt(
     """The model's files are judged as a change to the folder, with the template's files in it."""
     spec, template = writer.spec, writer.spec.template
     project = await in_thread(completed, files, spec)
+    spec = replace(spec, user_tests=project.user_tests)  # a repair may have moved the package that they test
     changes, disowned = await in_thread(_models_changes, services, state, spec, project.files)
     needs_coverage = writer.is_doubted and not (spec.user_tests or spec.command)
     old = await _faults_before_template(services, state, spec) if template.files else None
@@ -64,7 +65,7 @@ async def judge_attempt(
     checks += await in_thread(_dangling_imports, project.files, spec, checks)
     checks += await in_thread(writer.own_checks, project.files)
     checks += await _host_checks(services, state, spec, project.files, checks)
-    return project, verdict.in_order(checks)
+    return project.with_addresses(checks), verdict.in_order(checks)
 
 
 async def judge_template(services: Services, state: RunState) -> tuple[Completed, list[Check]]:
@@ -78,8 +79,8 @@ async def judge_template(services: Services, state: RunState) -> tuple[Completed
     old = await _faults_before_template(services, state, spec)
     checks = [_less_old_faults(check, old) for check in judgement.checks]
     checks += await _host_checks(services, state, spec, spec.user_tests, judgement.checks)
-    recipe = next((recipe for recipe in judgement.recipes if recipe.start), Recipe())
-    return Completed(dict(spec.user_tests), [], recipe), checks
+    first, *others = [recipe for recipe in judgement.recipes if recipe.start] or [Recipe()]
+    return Completed(dict(spec.user_tests), [], first, others), checks
 
 
 async def _faults_before_template(services: Services, state: RunState, spec: Spec) -> Baseline:
