@@ -86,12 +86,21 @@ class Baseline(TypedDict):
     findings: list[str]
 
 
-class Job(TypedDict):
-    """The graph's input."""
-
-    requirement: NotRequired[str]  # only a graph with a template can do without
+class _AnyJob(TypedDict):
     project: NotRequired[str | None]  # a subfolder of the workspace to use as the target
     tests: NotRequired[str | list[FileArtifact] | None]  # the user's own: a path, their source text, or the files
+
+
+class Job(_AnyJob):
+    """The graph's input."""
+
+    requirement: str
+
+
+class TemplateJob(_AnyJob):
+    """The input of a graph that has a template."""
+
+    requirement: NotRequired[str]
     data: NotRequired[dict[str, Any] | None]  # the answers to the template's questions
 
 

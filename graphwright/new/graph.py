@@ -22,7 +22,7 @@ from graphwright.new.services import Services
 from graphwright.new.tariff import GivenPrices, tariff_of
 from graphwright.nodes import default_input, node
 from graphwright.sandbox import choose_sandbox
-from graphwright.state import DraftJob, Job, NextStep, RunState, ToolState
+from graphwright.state import DraftJob, Job, NextStep, RunState, TemplateJob, ToolState
 from graphwright.templates import Rendered, Template, open_template
 
 Step = Callable[[Services, RunState], Coroutine[Any, Any, RunState]]
@@ -60,7 +60,7 @@ def build_graph(
     prices: GivenPrices | None = None,
     planner_prices: GivenPrices | None = None,
     max_cost: float | None = None,
-) -> CompiledStateGraph[RunState, None, Job, ToolState]:
+) -> CompiledStateGraph[RunState, None, Any, ToolState]:
     """A graph that turns `{"requirement": ...}` into a tested project in `workspace`.
 
     model: a LangChain chat model, a name, or "embedded". By default, the one that the settings name.
@@ -115,7 +115,8 @@ def build_graph(
         rendered=template if isinstance(template, Rendered) else None,
         why_no_model=why_no_model,
     )
-    graph = StateGraph(RunState, input_schema=Job, output_schema=ToolState)
+    takes: Any = Job if template is None else TemplateJob
+    graph = StateGraph(RunState, input_schema=takes, output_schema=ToolState)
     _add_drafting(graph, services, then="approve")
     _add_nodes(graph, services, _DELIVERY)
     graph.add_edge("approve", "write_files")
