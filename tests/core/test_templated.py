@@ -90,6 +90,15 @@ def test_over_a_project_only_what_the_template_breaks_counts(ws, requirement, is
     assert (result["status"] == "failing", "mine" in (ws / "word.py").read_text()) == (is_broken_by_it,) * 2
 
 
+@pytest.mark.parametrize(("added", "status"), [("flask\n", "verified"), ("made-up-by-a-model\n", "failing")])
+def test_the_templates_packages_are_the_users_and_the_models_are_not(ws, installs, added, status):
+    files = {"calc.py": RIGHT, "requirements.txt": f"acme-house-logging\n{added}"}
+    model = ScriptedModel(respond=lambda _: array(files))
+    result = generate(ws, model, template=house(**{"requirements.txt": "acme-house-logging\n"}))
+    assert result["status"] == status and "acme-house-logging" not in str(result["errors"])
+    assert "made-up-by-a-model" not in str(installs)
+
+
 def test_a_dry_run_is_applied_whole(ws):
     result = generate(ws, script({"calc.py": RIGHT}), template=house(), dry_run=True, verify=False)
     assert contents(ws) == {}

@@ -87,6 +87,16 @@ def test_the_planner_makes_only_the_plan(ws, capsys):
     assert greeting_in(ws) == "Hello, Ada!"
 
 
+def test_a_small_model_writes_what_a_planner_planned():
+    plan = {"files": [["shop/__init__.py", "empty"], ["shop/cart.py", "prices", "total(prices: list) -> int"]]}
+    code = "def total(prices):\n    return sum(prices)\n"
+    small = ScriptedModel(model_name="tiny-1b", respond=lambda _: f"```python\n{code}```")
+    result = build_graph(small, None, planner=ScriptedModel(replies=[plan]), verify=False).invoke(JOB)
+    files = {file["path"]: file["content"] for file in result["files_to_write"]}
+    assert (files["shop/__init__.py"], files["shop/cart.py"]) == ("", code)
+    assert "total(prices: list) -> int" in small.requests[0][-1].text
+
+
 def test_each_model_is_priced_by_its_own_prices_through_a_repair():
     strong = ScriptedModel(replies=[billed('{"files": [["note.txt"]]}', 1000, 100)])
     cheap = ScriptedModel(replies=[billed(f"note.txt\n```\n{word}\n```", 2000, 200) for word in ("draft", "final")])
