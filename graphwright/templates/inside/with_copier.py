@@ -1,11 +1,12 @@
 """Rendering with Copier. Its public functions would fetch the template again, and paste answers into shell commands."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path, PurePath
 from typing import Any
 
+import jinja2_ansible_filters  # noqa: F401 - else Copier loads it anew for each project
 from copier._main import Worker
 from copier._template import Task, Template
 from copier._user_data import Question
@@ -82,6 +83,10 @@ class _Worker(Worker):
         context["_copier_conf"]["dst_path"] = PurePath(self.scripts.masked(str(self.dst_path)))
         context["_copier_conf"]["data"] = self.scripts.masked(self.data)
         return self.scripts.for_shell(self.jinja_env, string, context)
+
+    def _render_path(self, relpath: Path) -> Iterable[tuple[Path, dict[str, Any] | None]]:
+        """Copier would render the name of every file in `.git` before it excludes them, which is most of its time."""
+        return () if relpath.parts[0] == ".git" else super()._render_path(relpath)
 
     def _sync_git_index_executable_bit(self, dst_relpath: Path, src_mode: int) -> None:
         """The new folder is in no repository, and Copier would start git for each file to learn that."""
