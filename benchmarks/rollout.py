@@ -2,8 +2,8 @@
 
     python -m benchmarks.rollout [--projects 200] [--packaged] [--keep DIR]
 
-The template, the scripted model's code and the people's edits are written here. Both sides start from the same projects,
-and must end with the same files. The loop installs nothing: it runs pytest from this environment, with no plugins.
+The template, the model's code and the people's edits are written here. Both sides start from the same projects, and
+must end with the same files. The loop installs nothing: it runs pytest from this environment, with no plugins.
 """
 
 import argparse

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from graphwright.errors import UsageError
 
 _MODULES = {
+    "dask": ("distributed",),
     "embedded": ("gguf", "huggingface_hub", "numpy", "xllamacpp"),
     "mcp": ("langchain_mcp_adapters", "mcp"),
     "templates": ("cookiecutter", "copier"),

@@ -48,7 +48,8 @@ class Recheck:
 def _unless_known(check: Check, known: set[str]) -> Check:
     if not check["findings"] or any(_identity(check, finding) not in known for finding in check["findings"]):
         return check
-    return results.skipped(check["name"], f"it fails as it did before: {results.describe([check])[0]}", "proof")
+    cause = results.describe([check])[0].removeprefix(f"{check['name']}: ")
+    return results.skipped(check["name"], f"it fails as it did before the change: {cause}", "proof")
 
 
 def _identity(check: Check, finding: Finding) -> str:

@@ -18,7 +18,8 @@ from graphwright.files import Change, Folder, Run, Workspace, digest
 from graphwright.judge import verdict
 from graphwright.state import Check, Status
 from graphwright.templates import Order, Rendered, Template
-from graphwright.templates.merging import CONFLICT_MARK, Merge, merge
+from graphwright.templates.merging import Merge, merge
+from graphwright.templates.merging_lines import CONFLICT_MARK
 from graphwright.templates.updated import as_last_updated
 
 # In the place of a run's id.

@@ -25,6 +25,7 @@ from graphwright.batch.results import MEANINGS, BatchResult, BatchStoppedError, 
 from graphwright.batch.rollout import Rollout
 from graphwright.concurrency import held, in_thread, run_sync
 from graphwright.errors import GraphwrightError, MachineError, UsageError
+from graphwright.extras import require_extra
 from graphwright.files import Workspace
 from graphwright.models import Gateway, open_gateway
 from graphwright.models.budget import Prices, cost_of
@@ -209,12 +210,9 @@ def _cluster_drafter(
 ) -> AbstractAsyncContextManager[Drafter]:
     if not isinstance(model, str | None):
         raise UsageError("on a cluster the model must be a name: a model object would carry its key to the workers")
-    try:
-        from graphwright.batch.cluster import cluster_drafter
-    except ModuleNotFoundError as error:
-        raise UsageError(
-            f"a scheduler needs graphwright's `dask` extra, or `pip install distributed` ({error})"
-        ) from error
+    require_extra("dask", "A scheduler")
+    from graphwright.batch.cluster import cluster_drafter
+
     return cluster_drafter(address, recipe, model, workspace, notify)
 
 

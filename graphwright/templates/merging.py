@@ -1,7 +1,6 @@
 """A three-way merge: what changed from one render to the next, carried into a project that others have edited."""
 
 import stat
-import tempfile
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -13,13 +12,8 @@ from graphwright.files import Change, Folder, digest
 from graphwright.files.change import RUN_BYTES
 from graphwright.files.ignoring import is_project_content
 from graphwright.files.paths import is_within, parents
-from graphwright.templates.git import run_git
+from graphwright.templates.merging_lines import merge_lines
 from graphwright.templates.rendered import Rendered
-
-CONFLICT_MARK = b"<<<<<<< project"
-
-_LABELS = ("-L", "project", "-L", "last template", "-L", "template")
-_MOST_CONFLICTS = 127  # a greater exit code is git's refusal, as of a binary file
 
 
 @dataclass
@@ -115,7 +109,7 @@ class _Merger:
             return theirs
         if base == theirs:
             return ours
-        merged, is_clean = _merge_lines(base or b"", ours, theirs, self._template_wins)
+        merged, is_clean = merge_lines(base or b"", ours, theirs, self._template_wins)
         if not is_clean and not self._template_wins:
             both = "changed it" if merged is None else "changed the same lines"
             self.result.conflicts[path] = f"the template and the project both {'added it' if base is None else both}"
@@ -135,17 +129,6 @@ class _Merger:
 
 def _with_right_to_run(mode: int, like: int) -> int:
     return mode | (mode & 0o444) >> 2 if like & stat.S_IXUSR else mode & ~0o111
-
-
-def _merge_lines(base: bytes, ours: bytes, theirs: bytes, template_wins: bool) -> tuple[bytes | None, bool]:
-    """The merged text, None for a binary file; and whether it has no conflict."""
-    versions = {"ours": ours, "base": base, "theirs": theirs}
-    with tempfile.TemporaryDirectory(prefix="graphwright-merge-") as folder:
-        for name, content in versions.items():
-            Path(folder, name).write_bytes(content)
-        choice = ["--theirs"] if template_wins else []
-        done = run_git("merge-file", "--stdout", *choice, *_LABELS, *versions, cwd=Path(folder))
-    return done.stdout if 0 <= done.returncode <= _MOST_CONFLICTS else None, done.returncode == 0
 
 
 def _renames(old: Mapping[str, bytes], new: Mapping[str, bytes]) -> dict[str, str]:

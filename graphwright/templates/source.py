@@ -117,6 +117,9 @@ def _check_out(url: str, ref: str, root: Path, working_tree: Path | None) -> lis
     git("checkout", "--quiet", "--force", "--detach", _commit_of(ref or "HEAD", root), cwd=root)
     if (root / ".gitmodules").exists():
         git("submodule", "update", "--checkout", "--init", "--recursive", cwd=root)
+    for settings in (root / ".git").rglob("config"):  # the template's code can read these
+        if settings.is_file():
+            settings.write_text(_CREDENTIALS.sub("", settings.read_text()))
     return notes
 
 

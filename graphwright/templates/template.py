@@ -1,6 +1,7 @@
 """An open template, and the sandboxed runs that render it."""
 
 import json
+import site
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
@@ -53,10 +54,11 @@ class Template:
         self._scratch = scratch
         self.sandbox = sandbox
         programs, variables = toolchains()
+        variables |= {**_VARIABLES, "PYTHONUSERBASE": site.getuserbase()}  # for `pip install --user`
         python = Path(sys.executable)
         packages = [Path(entry) for entry in sys.path if Path(entry).name in ("site-packages", "dist-packages")]
         readable = (*python_paths(python), *packages, *programs, _HERE, snapshot.root)
-        self._environment = Environment(python, readable, tuple({**variables, **_VARIABLES}.items()))
+        self._environment = Environment(python, readable, tuple(variables.items()))
 
     def render(self, data: Mapping[str, object], name: str = "project") -> Rendered:
         """As `arender`, for sync code."""

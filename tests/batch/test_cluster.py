@@ -12,6 +12,7 @@ from graphwright.errors import MachineError
 from graphwright.settings import Settings
 from tests.batch.support import TESTS, faulty_drafting, named, serve_project, statuses, use_server, wait_until, word_of
 from tests.mock_server import STALL, MockServer
+from tests.templates.support import PNG, copier_template
 
 distributed = pytest.importorskip("distributed")
 
@@ -28,6 +29,11 @@ def worker(address, folder, server, key):
             yield process
         finally:
             process.kill()
+
+
+def small_cluster():
+    loopback = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    return distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp://", host="127.0.0.1", **loopback)
 
 
 def test_a_batch_outlives_a_killed_worker(tmp_path, ws):
@@ -93,14 +99,9 @@ def test_a_batch_outlives_a_killed_worker(tmp_path, ws):
 
 
 def test_a_fault_on_a_worker_stops_the_batch_and_its_replies_come_home(ws, monkeypatch):
-    loopback = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-    }
     with (
         MockServer(serve_project) as server,
-        distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp://", **loopback) as cluster,
+        small_cluster() as cluster,
     ):
         use_server(monkeypatch, server)
         options = {"scheduler": cluster.scheduler_address, "verify": False}
@@ -109,3 +110,17 @@ def test_a_fault_on_a_worker_stops_the_batch_and_its_replies_come_home(ws, monke
         assert json.loads((ws / "results.json").read_text())["counts"]["pending"] == 1
         assert statuses(run_batch(named("a"), ws, **options)) == {"a": "unverified"}
     assert len(server.requests) == 1
+
+
+def test_workers_start_from_the_template_and_a_roll_out_needs_none_of_them(tmp_path, ws, monkeypatch):
+    rows = [{"name": "a", "requirement": "make a", "port": 81}]
+    source = copier_template(tmp_path / "t", {"port": 80}, {"port.txt.jinja": "{{ port }}", "logo.png": PNG})
+    with MockServer(serve_project) as server, small_cluster() as cluster:
+        use_server(monkeypatch, server)
+        options = {"scheduler": cluster.scheduler_address, "verify": False, "template": source}
+        run_batch(rows, ws, **options)
+    assert "port.txt" in json.dumps(server.requests[0])
+    assert [(ws / "a" / name).read_bytes() for name in ("a.txt", "port.txt", "logo.png")] == [b"a\n", b"81", PNG]
+
+    run_batch([rows[0] | {"port": 82}], ws, **options)
+    assert (ws / "a/port.txt").read_text() == "82"

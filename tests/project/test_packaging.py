@@ -14,6 +14,7 @@ from examples.demo import REQUIREMENT, project
 from tests.embedding.support import greeting_in
 from tests.mock_server import Answer, MockServer
 from tests.project.support import ROOT, output_of
+from tests.templates.support import cookiecutter_template, copier_template, write
 
 pytestmark = pytest.mark.packaging
 
@@ -28,6 +29,15 @@ assert graphwright.__file__.startswith(sys.prefix)
 assert all(getattr(graphwright, name) for name in graphwright.__all__)
 app = graphwright.build_graph(ScriptedModel(replies=[{project()!r}]), "from-library")
 print(app.invoke({{"requirement": {REQUIREMENT!r}}})["status"])
+"""
+
+ON_A_CLUSTER = """
+from distributed import LocalCluster
+from graphwright import run_batch
+
+quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+with LocalCluster(n_workers=1, processes=False, protocol="tcp://", host="127.0.0.1", **quiet) as cluster:
+    print(run_batch("jobs.txt", "on-a-cluster", scheduler=cluster.scheduler_address).counts["verified"])
 """
 
 
@@ -122,6 +132,26 @@ def test_without_an_extra_one_line_names_it_and_with_it_the_job_runs(install, ws
         (ws / ".env").write_text(f"OPENAI_BASE_URL={server.url}\nGRAPHWRIGHT_MODEL=mock\n")
         output_of(program, "agent", "Look", "--tools", "web_fetch")
         assert server.requests[0]["tools"][0]["function"]["name"] == "web_fetch"
+
+
+def test_a_template_and_a_cluster_each_need_their_extra(install, tmp_path, ws):
+    copier_template(tmp_path / "copier", {"port": 80}, {"port.jinja": "{{ port }}"})
+    cookiecutter_template(tmp_path / "cookiecutter", {"port": 80}, {"port": "{{ cookiecutter.port }}"})
+    write(ws, {"jobs.csv": "name,port\ncart,81\n", "jobs.txt": f"{REQUIREMENT}\n"})
+    program = install() / "graphwright"
+    assert '".[templates]"' in refusal_of(program, "batch", "jobs.csv", "--template", tmp_path / "copier")
+    assert '".[templates]"' in refusal_of(program, "new", "--template", tmp_path / "copier")
+    assert '".[dask]"' in refusal_of(program, "batch", "jobs.txt", "--scheduler", "tcp://127.0.0.1:1")
+
+    install("templates")
+    output_of(program, "batch", "jobs.csv", "-w", "out", "--template", tmp_path / "copier")
+    output_of(program, "new", "-w", "one", "--template", tmp_path / "cookiecutter", "--data", "port=82")
+    assert ((ws / "out/cart/port").read_text(), (ws / "one/port").read_text()) == ("81", "82")
+
+    install("dask")
+    with MockServer(lambda _: project()) as server:
+        (ws / ".env").write_text(f"OPENAI_BASE_URL={server.url}\nGRAPHWRIGHT_MODEL=mock\n")
+        assert output_of(program.with_name("python"), "-c", ON_A_CLUSTER) == "1\n"
 
 
 def test_it_installs_and_runs_beside_a_hosts_modules(install, ws):

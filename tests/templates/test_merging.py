@@ -1,11 +1,13 @@
 import re
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from graphwright.files import Workspace
 from graphwright.templates import Rendered
 from graphwright.templates.merging import merge
+from graphwright.templates.merging_lines import merge_lines
 from graphwright.templates.steadying import steadied
 from tests.templates.support import PNG, tree, write
 
@@ -45,6 +47,22 @@ def test_each_kind_of_conflict_is_named_and_keeps_the_projects_text(tmp_path):
 
     assert set(result.conflicts) == set(project)
     assert all("mine" in text for text in files.values())
+
+
+@pytest.mark.parametrize(
+    ("project", "template", "expected"),
+    [
+        ("a==1\nmine\n", "a==2\n", "a==2\nmine\n"),
+        ("mine\na==1\n", "a==2\n", "mine\na==2\n"),
+        ("a==1\nmine\n", "a==1\nnew\n", None),
+        ("a==1\nb\n", "a==2\nb\n", None),
+        ("a==1\nmine\n", "a==2", None),
+        ("a==1\nmine\n", "", None),
+    ],
+)
+def test_edits_that_only_touch_are_merged_where_their_order_is_plain(project, template, expected):
+    text, is_clean = merge_lines(b"a==1\n", project.encode(), template.encode(), template_wins=False)
+    assert (text.decode() if is_clean else None) == expected
 
 
 def test_with_overwrite_the_template_wins_only_where_they_conflict(tmp_path):

@@ -1,5 +1,8 @@
 import asyncio
 import json
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import copier
 import pytest
@@ -193,6 +196,18 @@ def test_a_repository_gives_its_latest_tag_or_the_ref_that_is_named(tmp_path):
     assert git(source, "status", "--short") == "M version"
     with pytest.raises(UsageError, match="no branch, tag or commit 'v3'"):
         opened(f"{source}#v3")
+
+
+def test_a_password_in_the_url_reaches_neither_the_template_nor_the_project(tmp_path):
+    task = "grep -r url {{ _copier_conf.src_path }}/.git/config > found"
+    commit(copier_template(tmp_path / "t", {"_tasks": [task]}, {}), "v1")
+    git(tmp_path, "clone", "--quiet", "--bare", "t", "t.git")
+    git(tmp_path / "t.git", "update-server-info")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        [rendered] = render_each(f"http://me:hunter2@127.0.0.1:{server.server_port}/t.git", {})
+        server.shutdown()
+    assert [b"http://127.0.0.1" in text and b"hunter2" not in text for text in rendered.files.values()] == [True] * 2
 
 
 def test_what_is_no_template_is_refused(tmp_path):
