@@ -1,5 +1,6 @@
 import ipaddress
 import os
+import re
 import signal
 import socket
 
@@ -15,6 +16,14 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="a skipped test fails: for CI, where nothing is missing")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    """With several workers, pytest says nothing of the tests that a marker leaves out."""
+    markers = dict(line.split(": ", 1) for line in config.getini("markers") if ": " in line)
+    for name in re.findall(r"\bnot (\w+)", config.option.markexpr):
+        if name in markers:
+            terminalreporter.write_line(f"Not run: -m {name} ({markers[name]})")
 
 
 @pytest.hookimpl(wrapper=True)
