@@ -158,6 +158,8 @@ def test_a_module_is_downloaded_once_and_its_sums_are_delivered(tmp_path, sandbo
     first = run("first")
     assert verdict.status_of(first.checks) == "verified"
     assert first.locks["go.sum"].startswith("example.test/five v1.0.0 h1:")
+    true = CALC | {"calc.go": USES_FIVE, "go.sum": first.locks["go.sum"] + "example.test/unused v1.0.0 h1:A=\n"}
+    assert judge(tmp_path / "true", sandbox, {}, true, allowed=["example.test/five"]).locks == {}
     proxy.asked.clear()
     compiles_only_itself = '[ "$(go build -v . 2>&1)" = example.test/second ]'
     second = run("second", command=f"{marking_the_caches('go', sandbox)} {compiles_only_itself}")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from graphwright.checks.tree import Tree
 from graphwright.errors import MachineError
 from graphwright.toolchains.node import errors, policy, roles, runners
-from graphwright.toolchains.node.order import PlaceError, bare_lock
+from graphwright.toolchains.node.order import PlaceError, bare_lock, order_for
 from graphwright.toolchains.node.programs import Node
 from graphwright.toolchains.packages import Trust
 from graphwright.toolchains.registry import find_parts
@@ -186,3 +186,10 @@ def test_chosen_files_run_with_the_scripts_options():
 def test_frames_are_the_projects_own_with_the_outermost_first():
     stack = "Error: no\n    at Cart.add (src/a.js:3:9)\n    at other.js:1:1\n    at test/a.js:7:2"
     assert errors.frames_in(stack, {"src/a.js": "", "test/a.js": ""}) == (("test/a.js", 7, ""), ("src/a.js", 3, "add"))
+
+
+@pytest.mark.parametrize(("locked", "manager"), [("ms@1", "yarn"), ("ms@0", "npm")])
+def test_yarn_gets_only_a_lock_that_leaves_it_nothing_to_resolve(tmp_path, monkeypatch, locked, manager):
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    files = Tree.of(manifest(dependencies={"ms": "1"}) | {"a.js": "", "yarn.lock": f'{locked}:\n  version "1.0.0"\n'})
+    assert order_for(find_parts(files, files)[0], tmp_path).manager == manager

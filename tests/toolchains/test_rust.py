@@ -42,27 +42,32 @@ def index():
         yield index
 
 
-@pytest.fixture
-def registry(index, tmp_path, monkeypatch):
-    """Its one crate has a build script that tries to leave a mark outside the sandbox."""
+def crate_of(tmp_path, version):
+    """Its build script tries to leave a mark outside the sandbox."""
     mark = json.dumps(str(tmp_path / "mark"))
     crate = {
-        "Cargo.toml": MANIFEST.replace("calc", "gw-five").replace("0.1.0", "1.0.0"),
+        "Cargo.toml": MANIFEST.replace("calc", "gw-five").replace("0.1.0", version),
         "src/lib.rs": "pub const FIVE: i32 = 5;\n",
         "build.rs": f'fn main() {{ let _ = std::fs::write({mark}, ""); }}\n',
     }
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w:gz") as files:
         for path, text in crate.items():
-            member = tarfile.TarInfo(f"gw-five-1.0.0/{path}")
+            member = tarfile.TarInfo(f"gw-five-{version}/{path}")
             member.size = len(text)
             files.addfile(member, io.BytesIO(text.encode()))
-    digest = hashlib.sha256(archive.getvalue()).hexdigest()
+    return archive.getvalue()
+
+
+@pytest.fixture
+def registry(index, tmp_path, monkeypatch):
+    crate = crate_of(tmp_path, "1.0.0")
+    digest = hashlib.sha256(crate).hexdigest()
     release = {"name": "gw-five", "vers": "1.0.0", "deps": [], "cksum": digest, "features": {}, "yanked": False}
     index.files |= {
         "/config.json": json.dumps({"dl": f"{index.url}/crates"}).encode(),
         "/gw/-f/gw-five": json.dumps(release).encode(),
-        "/crates/gw-five/1.0.0/download": archive.getvalue(),
+        "/crates/gw-five/1.0.0/download": crate,
     }
     (tmp_path / "cargo").mkdir()
     mirror = f'[source.crates-io]\nreplace-with = "mirror"\n[source.mirror]\nregistry = "sparse+{index.url}/"\n'
@@ -250,3 +255,21 @@ def test_a_build_script_that_writes_among_the_sources_runs_each_time(ws, sandbox
     writes = 'fn main() { println!("cargo:rerun-if-changed=build.rs"); std::fs::write("src/made.rs", "").unwrap(); }\n'
     files = CALC | {"build.rs": writes, "src/lib.rs": "mod made;\npub mod sums;\n"}
     assert [verdict.status_of(judge(ws, sandbox, each).checks) for each in (files, {})] == ["verified"] * 2
+
+
+@needs_rust
+def test_a_models_lock_is_kept_if_it_is_true(tmp_path, sandbox, registry):
+    def locks(name, files):
+        judgement = judge(tmp_path / name, sandbox, {}, files, allowed=["gw-five"])
+        assert verdict.status_of(judgement.checks) == "verified"
+        return judgement.locks
+
+    older = locks("older", USES_FIVE)["Cargo.lock"]
+    release = json.loads(registry.files["/gw/-f/gw-five"])
+    newer = crate_of(tmp_path, "1.1.0")
+    listed = release | {"vers": "1.1.0", "cksum": hashlib.sha256(newer).hexdigest()}
+    registry.files["/gw/-f/gw-five"] += f"\n{json.dumps(listed)}".encode()
+    registry.files["/crates/gw-five/1.1.0/download"] = newer
+    files = USES_FIVE | {"Cargo.toml": USES_FIVE["Cargo.toml"].replace('five = "1"', 'five = "1.0"')}
+    assert locks("true", files | {"Cargo.lock": older}) == {}
+    assert '"1.1.0"' in locks("false", files | {"Cargo.lock": older.replace(release["cksum"], "0" * 64)})["Cargo.lock"]

@@ -89,7 +89,11 @@ def _installed(
         built[GO_SUM], modules = entry / GO_SUM, entry / "modules"
         layers.append(entry / "compiled")
         sums = built[GO_SUM].read_text(encoding="utf-8")
-        if sums and not (part.is_users(GO_MOD) and part.is_users(GO_SUM)):
+        if (
+            sums
+            and not (part.is_users(GO_MOD) and part.is_users(GO_SUM))
+            and not _holds(part.files.get(GO_SUM, ""), sums)
+        ):
             locks[GO_SUM] = sums
         resolved = json.loads((entry / "requires.json").read_text())
         go_mod += "".join(
@@ -107,6 +111,12 @@ def _installed(
     check = result(DEPENDENCIES, [], packages_summary((_MAJOR.sub("", name) for name in used), "go"))
     environment = Environment(launcher, readable, tuple(variables.items()), pinned=draft.root)
     return Installed(check, environment, built=built, locks=locks)
+
+
+def _holds(offered: str, sums: str) -> bool:
+    """Whether a go.sum has all these lines, and no second one for any release."""
+    lines = set(offered.splitlines())
+    return lines >= set(sums.splitlines()) and len({line.rpartition(" ")[0] for line in lines}) == len(lines)
 
 
 def _names(go_mod: str, module: str, after: str = r"v\d") -> bool:

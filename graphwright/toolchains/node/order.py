@@ -15,6 +15,7 @@ from graphwright.toolchains.node.manifest import (
     LOCKS,
     MANIFEST,
     PNPM_WORKSPACE,
+    Manifest,
     all_manifests,
     lock_of,
     pnpm_workspace,
@@ -60,6 +61,8 @@ def order_for(part: Part, origin: Path) -> Order:
         raise PlaceError(f"{lock} names {place[1]}")
     users, now = all_manifests(part.users_files), all_manifests(part.files)
     is_lock_current = [each.packages for each in users.values()] == [each.packages for each in now.values()]
+    if lock == "yarn.lock":  # Yarn would resolve what its lock lacks, and follow any URL that it met on the way
+        is_lock_current &= all(f"{name}@{spec}" in text for name, spec in _from_registry(now))
     if is_lock_current and (manager := manager_of(part.users_files)) != "npm":
         workspace = pnpm_workspace(part.users_files)
         if workspace:
@@ -71,6 +74,12 @@ def order_for(part: Part, origin: Path) -> Order:
     if lock == "yarn.lock" and "\n__metadata:" not in text:  # npm takes its versions from that
         files[lock] = re.sub(r"(?m)^\s+(?:resolved|integrity) .*\n", "", text)
     return Order("npm", files, list(manifests), is_foreign=True)
+
+
+def _from_registry(manifests: dict[str, Manifest]) -> list[tuple[str, str]]:
+    local = {each.data.get("name") for each in manifests.values() if isinstance(each.data.get("name"), str)}
+    tables = (each.table(group) for each in manifests.values() for group in GROUPS if group != "peerDependencies")
+    return [(name, spec) for table in tables for name, spec in table.items() if name not in local]
 
 
 def _bare_manifests(part: Part) -> dict[str, dict[str, Any]]:

@@ -40,7 +40,9 @@ def offline(rust: Rust) -> dict[str, str]:
 
 def from_registries(lock: str) -> list[Table]:
     packages = parsed(lock).get("package")
-    return [each for each in packages if "source" in each] if isinstance(packages, list) else []
+    return (
+        [each for each in packages if isinstance(each, dict) and "source" in each] if isinstance(packages, list) else []
+    )
 
 
 async def downloaded(rust: Rust, outlines: dict[str, Table], lock: str) -> Path:

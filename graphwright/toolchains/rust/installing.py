@@ -6,6 +6,7 @@ from pathlib import Path
 
 from graphwright.checks.results import DEPENDENCIES, result
 from graphwright.concurrency import in_thread
+from graphwright.errors import MachineError
 from graphwright.files import Draft
 from graphwright.files.paths import join
 from graphwright.sandbox import Environment
@@ -39,6 +40,7 @@ async def install(part: Part, setup: Setup, draft: Draft, scratch: Path) -> Inst
         crates = target = None
         if wanted:
             crates = await _downloaded(rust, part, setup, manifests, wanted)
+            crates = await _by_offered_lock(rust, part, manifests, crates) or crates
             target = await caches.compiled(rust, setup.sandbox, outline(manifests), crates)
         place = setup.sandbox.fixed_place or draft.root
         environment = await in_thread(_environment, rust, draft.root, place / part.folder, crates, target, scratch)
@@ -48,7 +50,8 @@ async def install(part: Part, setup: Setup, draft: Draft, scratch: Path) -> Inst
     await in_thread((scratch / LOCK).write_text, lock, encoding="utf-8")
     check = result(DEPENDENCIES, [], packages_summary((each.name for each in wanted), "rust"))
     is_users_choice = LOCK not in part.users_files and MANIFEST in part.users_files  # a library often has no lock
-    locks = {} if is_users_choice or lock == part.users_files.get(LOCK) else {LOCK: lock}
+    is_needless = parsed(lock) == parsed(part.files[LOCK]) if LOCK in part.files else is_users_choice
+    locks = {} if is_needless else {LOCK: lock}
     return Installed(check, environment, built={LOCK: scratch / LOCK}, locks=locks)
 
 
@@ -71,7 +74,7 @@ async def _downloaded(
 ) -> Path:
     """A name that nobody vouched for may still be one that a known crate depends on."""
     users = {(each.name, each.spec.get("registry")) for each in _users_dependencies(part)}
-    lock = part.users_files.get(LOCK, "")  # a model's lock is invented
+    lock = part.users_files.get(LOCK, "")  # a model's may be invented
     doubtful = []
     for each in wanted:
         if (each.name, each.spec.get("registry")) in users:
@@ -91,6 +94,22 @@ async def _downloaded(
         if unknown := {each.name: each.manifest for each in doubtful if normal_name(each.name) not in brought}:
             raise NotInstalled.unvouched(unknown)
     return await caches.downloaded(rust, outline(manifests), lock)
+
+
+async def _by_offered_lock(rust: Rust, part: Part, manifests: dict[str, Table], chosen: Path) -> Path | None:
+    """The crates of a model's lock, if Cargo confirms each. A lock only picks among versions, and adds no look-up."""
+    if LOCK not in part.files or part.is_users(LOCK):
+        return None
+    offered = caches.from_registries(part.files[LOCK])
+    own = caches.from_registries(await in_thread((chosen / LOCK).read_text))
+    sources = [each["source"] for each in own]
+    if not offered or offered == own or not all("checksum" in each and each["source"] in sources for each in offered):
+        return None
+    try:
+        crates = await caches.downloaded(rust, outline(manifests), part.files[LOCK])
+    except (NotInstalled, MachineError):
+        return None
+    return crates if caches.from_registries(await in_thread((crates / LOCK).read_text)) == offered else None
 
 
 def _environment(
