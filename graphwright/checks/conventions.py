@@ -1,7 +1,9 @@
 """What a path says about a file, in any language."""
 
+import functools
 import re
-from pathlib import PurePosixPath
+
+from graphwright.files.paths import name_of
 
 _TEST_FOLDER = re.compile(r"tests?|__tests__|test_?data|unittests|\w+_tests|tests_\w+")
 _ASIDES = re.compile(
@@ -18,20 +20,25 @@ def folders_of(path: str) -> list[str]:
 
 
 def in_test_folder(path: str) -> bool:
-    return any(map(_TEST_FOLDER.fullmatch, folders_of(path)))
+    return _has_folder(_TEST_FOLDER, path.rpartition("/")[0])
 
 
 def is_aside(path: str) -> bool:
     """Whether a file lies beside the product: in documentation, examples, benchmarks, fixtures or a template."""
-    return any(map(_ASIDES.fullmatch, folders_of(path)))
+    return _has_folder(_ASIDES, path.rpartition("/")[0])
+
+
+@functools.lru_cache(maxsize=4096)
+def _has_folder(pattern: re.Pattern[str], folders: str) -> bool:
+    return any(map(pattern.fullmatch, folders.lower().split("/")))
 
 
 def is_named_like_a_test(path: str) -> bool:
     if in_test_folder(path):
         return True
-    is_named = _TEST_NAME.fullmatch(PurePosixPath(path).name) or "spec" in folders_of(path)
+    is_named = _TEST_NAME.fullmatch(name_of(path)) or "spec" in folders_of(path)
     return bool(is_named) and not path.endswith(_NOT_CODE)
 
 
 def is_named_like_test_settings(path: str) -> bool:
-    return bool(_TEST_SETTINGS.fullmatch(PurePosixPath(path).name.lower()))
+    return bool(_TEST_SETTINGS.fullmatch(name_of(path).lower()))

@@ -1,13 +1,14 @@
 """JSON, TOML, YAML and notebooks must parse."""
 
 import json
+import posixpath
 import re
 import tomllib
 from collections.abc import Callable, Iterable
-from pathlib import PurePosixPath
 
 from graphwright.checks.conventions import folders_of, in_test_folder, is_aside
 from graphwright.checks.tree import Files
+from graphwright.files.paths import name_of
 from graphwright.state import Finding
 
 # Their own programs read these as JSON with comments.
@@ -19,14 +20,14 @@ def data_findings(files: Files, paths: Iterable[str]) -> list[Finding]:
     """Tests' data and examples are left alone, since they are often broken on purpose."""
     findings = []
     for path in paths:
-        file = PurePosixPath(path)
-        parse = _PARSERS.get(file.suffix.lower())
+        suffix = posixpath.splitext(path)[1]
+        parse = _PARSERS.get(suffix.lower())
         if not parse or in_test_folder(path) or (is_aside(path) and not path.startswith(".github/workflows/")):
             continue
-        if parse is _json and _COMMENTED_JSON.fullmatch(file.name):
+        if parse is _json and _COMMENTED_JSON.fullmatch(name_of(path)):
             continue
         if files[path].strip() and (error := _error(parse, files[path])) and not _is_template(path, files[path]):
-            findings.append(Finding(path=path, message=f"it is not valid {file.suffix[1:].upper()}: {error}"))
+            findings.append(Finding(path=path, message=f"it is not valid {suffix[1:].upper()}: {error}"))
     return findings
 
 

@@ -24,6 +24,7 @@ _CHECKERS = {
     ".rb": ("ruby", 'ruby -c "$1"'),
     ".php": ("php", 'php -l "$1"'),
 }
+SCRIPT_SUFFIXES = tuple(_CHECKERS)
 # What a build or a template engine rewrites first, or another shell reads.
 _NOT_PLAIN = re.compile(
     r"\{%|\{\{ ?\w+(\.\w+)* ?[|}]|</\w*>|\s/>|@flow\b|^\s*@\w+|\A#!.*(zsh|fish|csh|ksh)", re.MULTILINE

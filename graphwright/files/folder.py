@@ -20,10 +20,13 @@ from graphwright.errors import LimitError, RefusedError, UnsafePathError
 from graphwright.files.paths import join
 
 _NO_HARD_LINKS = {errno.EPERM, errno.ENOTSUP, errno.ENOSYS}
-_WALK_LEVELS = 4 * limits.PATH_LEVELS
+NO_SURPRISES = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY  # without O_NONBLOCK, opening a FIFO would wait for ever
+NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+CLOCK_TICK_NS = 2 * 10**9  # of the coarsest file systems
+WALK_LEVELS = 4 * limits.PATH_LEVELS
 
 
-@dataclass
+@dataclass(slots=True)
 class Entry:
     """One thing found by `Folder.walk`. `parent` is an open descriptor, valid until the walk moves on."""
 
@@ -53,7 +56,7 @@ class Folder:
         descriptor = os.open(self.root, os.O_RDONLY | os.O_DIRECTORY)
         try:
             for name in path.split("/") if path else ():
-                outer, descriptor = descriptor, _open_folder(descriptor, name, path, create)
+                outer, descriptor = descriptor, open_folder(descriptor, name, path, create)
                 os.close(outer)
             yield descriptor
         finally:
@@ -97,8 +100,8 @@ class Folder:
             return self.open_in(parent, name, path, flags)
 
     def open_in(self, parent: int, name: str, path: str, flags: int = os.O_RDONLY) -> BinaryIO:
-        try:  # without O_NONBLOCK, opening a FIFO would wait for ever
-            descriptor = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, 0o666, dir_fd=parent)
+        try:
+            descriptor = os.open(name, flags | NO_SURPRISES, 0o666, dir_fd=parent)
         except OSError as error:
             if error.errno == errno.ELOOP:
                 raise UnsafePathError(f"{path!r} is a link") from None
@@ -113,7 +116,7 @@ class Folder:
         return open(descriptor, "wb") if flags & os.O_WRONLY else open(descriptor, "rb")
 
     def create(self, path: str) -> BinaryIO:
-        return self.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+        return self.open(path, NEW_FILE)
 
     def read(self, path: str, limit: int = limits.TEXT_FILE_BYTES) -> bytes:
         with self.open(path) as file:
@@ -131,7 +134,7 @@ class Folder:
         with self.parent(path, create=True) as (parent, name):
             scratch = f".{os.urandom(8).hex()}.tmp"
             try:
-                with self.open_in(parent, scratch, path, os.O_WRONLY | os.O_CREAT | os.O_EXCL) as file:
+                with self.open_in(parent, scratch, path, NEW_FILE) as file:
                     file.write(content)
                     if mode is not None:
                         os.fchmod(file.fileno(), mode)
@@ -150,7 +153,7 @@ class Folder:
         with self.parent(path, create=True) as (parent, name):
             with suppress(FileExistsError):
                 os.mkdir(name, mode, dir_fd=parent)
-            os.close(_open_folder(parent, name, path))
+            os.close(open_folder(parent, name, path))
 
     def set_folder_mode(self, path: str, mode: int) -> None:
         with self.opened(path) as descriptor:
@@ -210,7 +213,7 @@ def unlock(parent: int, name: str) -> None:
         os.chmod(name, stat.S_IMODE(mode) | stat.S_IRWXU, dir_fd=parent)
 
 
-def _open_folder(parent: int, name: str, path: str, create: bool = False) -> int:
+def open_folder(parent: int, name: str, path: str, create: bool = False) -> int:
     if name in ("", ".."):
         raise UnsafePathError(f"{path!r} is not a plain relative path")
     try:
@@ -224,7 +227,7 @@ def _open_folder(parent: int, name: str, path: str, create: bool = False) -> int
         raise
     with suppress(FileExistsError):
         os.mkdir(name, dir_fd=parent)
-    return _open_folder(parent, name, path)
+    return open_folder(parent, name, path)
 
 
 def _walk(parent: int, path: str, wanted: Callable[[Entry], bool]) -> Iterator[Entry]:
@@ -236,9 +239,9 @@ def _walk(parent: int, path: str, wanted: Callable[[Entry], bool]) -> Iterator[E
         if not wanted(entry):
             continue
         yield entry
-        if entry.is_folder and entry.path.count("/") < _WALK_LEVELS:
+        if entry.is_folder and entry.path.count("/") < WALK_LEVELS:
             try:
-                inner = _open_folder(parent, name, entry.path)
+                inner = open_folder(parent, name, entry.path)
             except (FileNotFoundError, PermissionError):
                 continue
             try:
@@ -253,7 +256,7 @@ def _dissolve(top: int, name: str) -> None:
         os.unlink(name, dir_fd=top)
         return
     unlock(top, name)
-    inner = _open_folder(top, name, name)
+    inner = open_folder(top, name, name)
     try:
         for entry in list(os.scandir(inner)):
             if entry.is_dir(follow_symlinks=False):

@@ -1,18 +1,21 @@
 """What git would ignore in a folder."""
 
 import copy
-import functools
+import errno
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from graphwright.errors import RefusedError, UsageError
 from graphwright.files import git
 from graphwright.files.folder import Folder
 from graphwright.files.paths import join, parents
+
+T = TypeVar("T")
 
 RULE_FILE = ".gitignore"
 _ANY_NAME = "\x01"  # only a rule for everything matches it
@@ -46,16 +49,17 @@ class _RuleFile:
             raise UsageError(f"{source} has more rules than can be matched") from None
 
     def verdict(self, absolute: str) -> bool | None:
-        matches = self._matches(absolute) - self._lifted
-        return self._verdicts[max(matches)] if matches else None
+        matches = self._matches(absolute)
+        in_force = matches and set(matches) - self._lifted
+        return self._verdicts[max(in_force)] if in_force else None
 
     def lift(self, absolute: str) -> None:
         """Put the rules that ignore this path out of force."""
         self._lifted |= {rule for rule in self._matches(absolute) if self._verdicts[rule]}
 
-    def _matches(self, absolute: str) -> set[int]:
+    def _matches(self, absolute: str) -> Sequence[int]:
         relative = absolute.removeprefix(self._base)
-        return set(self._rules.Match(os.fsencode(relative)) or ()) if relative and relative != absolute else set()
+        return self._rules.Match(os.fsencode(relative)) or () if relative and relative != absolute else ()
 
 
 @dataclass(frozen=True)
@@ -68,8 +72,12 @@ class _Scope:
     ignored: bool = False  # the folder is, and with it all that git does not track
 
     def excludes(self, absolute: str) -> bool:
-        verdicts = (file.verdict(absolute) for file in reversed(self.files))
-        return self.ignored or next((verdict for verdict in verdicts if verdict is not None), False)
+        if self.ignored:
+            return True
+        for file in reversed(self.files):
+            if (verdict := file.verdict(absolute)) is not None:
+                return verdict
+        return False
 
 
 class IgnoreRules:
@@ -83,25 +91,49 @@ class IgnoreRules:
         self._root = Path(os.path.realpath(root))
         self._scopes: dict[str, _Scope] = {}
         self._edited: Callable[[str], bytes | None] = lambda _: None
-        self._tracked = functools.cache(functools.partial(_list_tracked, self._root))
-        self._settings = functools.cache(git.ignore_settings)
+        self._facts: dict[tuple[Callable[..., Any], tuple[object, ...]], Any] = {}
+
+    def is_current(self) -> bool:
+        """Whether git, and each file of rules that was found, still say the same. New files are not looked for."""
+        return all(ask(*arguments) == answer for (ask, arguments), answer in list(self._facts.items()))
+
+    def _fact(self, ask: Callable[..., T], *arguments: object) -> T:
+        if (ask, arguments) not in self._facts:
+            self._facts[ask, arguments] = ask(*arguments)
+        return cast(T, self._facts[ask, arguments])
+
+    def _tracked(self, repository: str) -> set[str]:
+        return self._fact(_list_tracked, str(self._root), repository)
 
     def after(self, edited: Callable[[str], bytes | None]) -> "IgnoreRules":
         """The rules as they will be. `edited` gives the new content of a `.gitignore`, or None for the one on disk."""
         rules = copy.copy(self)
         rules._scopes, rules._edited = {}, edited
+        rules._facts = {key: answer for key, answer in self._facts.items() if key[0] is not _read}
         return rules
 
     def ignores(self, path: str, is_folder: bool = False) -> bool:
         """A folder with a tracked file in it is not ignored, but the rest of its content may be."""
-        scope = self._scope(path.rpartition("/")[0])
-        return scope.excludes(self._absolute(path, is_folder)) and not self.tracks(path)
+        folder, _, name = path.rpartition("/")
+        return self.within(folder)(name, is_folder)
+
+    def within(self, folder: str) -> Callable[[str, bool], bool]:
+        """`ignores`, for the names in one folder."""
+        absolute = self._absolute(folder, is_folder=True)
+
+        def ignores(name: str, is_folder: bool) -> bool:
+            scope = self._scope(folder)
+            is_excluded = scope.excludes(f"{absolute}{name}/" if is_folder else absolute + name)
+            return is_excluded and join(folder, name) not in self._tracked(scope.repository)
+
+        return ignores
 
     def tracks(self, path: str) -> bool:
         return path in self._tracked(self._scope(path.rpartition("/")[0]).repository)
 
     def _absolute(self, path: str, is_folder: bool) -> str:
-        return f"{self._root / path}/" if is_folder else str(self._root / path)
+        absolute = f"{str(self._root).rstrip('/')}/{path}"
+        return f"{absolute}/" if is_folder and path else absolute
 
     def _scope(self, folder: str) -> _Scope:
         if folder not in self._scopes:
@@ -111,13 +143,25 @@ class IgnoreRules:
     def _inner_scope(self, folder: str) -> _Scope:
         outer = self._scope(folder.rpartition("/")[0])
         ignored = outer.excludes(self._absolute(folder, is_folder=True))
-        if git.is_repository(self._root / folder) and (not ignored or self.tracks(folder)):
-            return self._entered(self._repository_scope(self._root / folder, folder), self._root / folder)
-        return replace(outer, ignored=True) if ignored else self._entered(outer, self._root / folder)
+        if self._holds(folder, ".git"):
+            place = self._root / folder
+            if self._fact(git.is_repository, place) and (not ignored or self.tracks(folder)):
+                return self._entered(self._repository_scope(place, folder), place)
+        if ignored:
+            return replace(outer, ignored=True)
+        may_have_rules = self._holds(folder, RULE_FILE) or self._edited(join(folder, RULE_FILE)) is not None
+        return self._entered(outer, self._root / folder) if may_have_rules else outer
+
+    def _holds(self, folder: str, name: str) -> bool:
+        try:
+            os.lstat(f"{self._root}/{folder}/{name}")
+        except OSError as error:
+            return error.errno != errno.ENOENT
+        return True
 
     def _root_scope(self) -> _Scope:
         above = [self._root, *self._root.parents]
-        top = next((folder for folder in above if git.is_repository(folder)), above[-1])
+        top = next((folder for folder in above if self._fact(git.is_repository, folder)), above[-1])
         way_down = above[: above.index(top) + 1][::-1]
         scope, ignored = self._repository_scope(top, ""), False
         for folder in way_down:
@@ -141,22 +185,28 @@ class IgnoreRules:
         )
 
     def _repository_scope(self, top: Path, repository: str) -> _Scope:
-        settings = self._settings(top)
-        files = (_RuleFile(path, top, text, settings.ignore_case) for path in settings.files if (text := _read(path)))
+        settings = self._fact(git.ignore_settings, top)
+        texts = {path: self._fact(_read, path) for path in settings.files}
+        files = (_RuleFile(path, top, text, settings.ignore_case) for path, text in texts.items() if _has_rules(text))
         return _Scope(tuple(files), repository, settings.ignore_case)
 
     def _entered(self, scope: _Scope, folder: Path) -> _Scope:
         path = folder / RULE_FILE
         edited = self._edited(path.relative_to(self._root).as_posix()) if path.is_relative_to(self._root) else None
-        content = _read(path) if edited is None else edited
-        if not content:
+        content = self._fact(_read, path) if edited is None else edited
+        if not _has_rules(content):
             return scope
         return replace(scope, files=(*scope.files, _RuleFile(path, folder, content, scope.ignore_case)))
 
 
-def _list_tracked(root: Path, repository: str) -> set[str]:
-    files = [join(repository, path) for path in git.tracked_files(root / repository)]
-    return {step for path in files for step in [*parents(path), path]}
+def _list_tracked(root: str, repository: str) -> set[str]:
+    files = [join(repository, path) for path in git.tracked_files(Path(root, repository))]
+    folders = {path.rpartition("/")[0] for path in files} - {""}
+    return {*files, *folders, *(step for folder in folders for step in parents(folder))}
+
+
+def _has_rules(content: bytes) -> bool:
+    return any(line and not line.startswith(b"#") for line in content.split(b"\n"))
 
 
 def _read(path: Path) -> bytes:

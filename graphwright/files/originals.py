@@ -30,6 +30,10 @@ class Original:
     def mode(self) -> int:
         return self.status.st_mode & 0o777
 
+    def note_changed_since_listed(self) -> None:
+        """For a copy that was made late. A model may have been shown the earlier version."""
+        self.digest = _LOST
+
 
 class Originals:
     """The files, folders and links that went into a draft."""
@@ -53,15 +57,16 @@ class Originals:
         original = self.files.get(path)
         if original and original.digest is None:
             content = self.content(path)
-            original.digest = self._digest_in_target(path) if content is None else digest(content)
+            original.digest = self.digest_in_target(path, original.status) if content is None else digest(content)
         return original.digest if original else None
 
-    def is_unchanged_in_target(self, path: str) -> bool:
-        return signature(self.target.status(path)) == signature(self.files[path].status)
+    def is_unchanged_in_target(self, path: str, status: os.stat_result) -> bool:
+        return signature(self.target.status(path)) == signature(status)
 
-    def _digest_in_target(self, path: str) -> str:
+    def digest_in_target(self, path: str, status: os.stat_result) -> str:
+        """That of a file which still has this status."""
         with suppress(OSError, RefusedError):
             found = self.target.digest(path)
-            if self.is_unchanged_in_target(path):
+            if self.is_unchanged_in_target(path, status):
                 return found
         return _LOST

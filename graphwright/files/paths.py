@@ -1,6 +1,7 @@
 """The guard: which paths a model may name."""
 
 import functools
+import itertools
 import os
 import re
 import unicodedata
@@ -29,6 +30,14 @@ def folded(path: str) -> str:
 def is_protected(path: str) -> bool:
     """Whether the path is, or lies in, a secret or a control file."""
     return secret_names.is_secret(folded(path).replace("\\", "/"))
+
+
+def protected_names(folder: str, names: Iterable[str]) -> set[str]:
+    """Those of a folder's names whose paths are protected."""
+    # In a dot folder, a name may be secret only for being there.
+    if not is_protected(folder) and not re.search(r"(^|[/\\])\.", folded(folder)):
+        names = (name for name in names if "\\" in name or secret_names.may_be_secret(folded(name)))
+    return {name for name in names if is_protected(join(folder, name))}
 
 
 def is_control(name: str) -> bool:
@@ -94,7 +103,11 @@ def safe_path(root: Path, path: str) -> Path:
 
 def parents(path: str) -> list[str]:
     """The folders that lead to a path, outermost first."""
-    return [path[: slash.start()] for slash in re.finditer("/", path)]
+    return list(itertools.accumulate(path.split("/")[:-1], "{}/{}".format))
+
+
+def name_of(path: str) -> str:
+    return path.rpartition("/")[2]
 
 
 def join(folder: str, name: str) -> str:

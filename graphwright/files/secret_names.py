@@ -32,6 +32,15 @@ _PUBLIC = re.compile(r"\.env.*[._-](example|sample|template|dist)|\.?(example|sa
 _TEMPLATE = re.compile(r"(^|[._-])(example|sample|template|dist)([._-]|$)")
 # What editors, file managers and people add to the name of a copy.
 _COPY_MARK = re.compile(r"(~\d*|#|[._-](bak|backup|old|orig|save|copy|tmp|sw[a-p]|\d+)|( -)? copy( \d+)?| \(\d+\))$")
+# A name that does not match this is no secret, outside the folders above.
+_WORTH_A_LOOK = re.compile(
+    f"(?x:{_NEVER_WRITTEN.pattern}\n|{_SECRET.pattern}\n)|.*{_COPY_MARK.pattern}|.*[. ]", re.DOTALL
+)
+
+
+def may_be_secret(name: str) -> bool:
+    """A quick first test, for the names in a large folder."""
+    return _WORTH_A_LOOK.fullmatch(name) is not None
 
 
 def is_never_written(path: str) -> bool:

@@ -62,9 +62,9 @@ class Workspace:
     def target(self, project: str | None) -> Path:
         return self.root / self._prefix(project)
 
-    def draft(self, project: str | None = None, only: Iterable[str] | None = None) -> Draft:
+    def draft(self, project: str | None = None, only: Iterable[str] | None = None, *, borrow: bool = False) -> Draft:
         self.recover()
-        return Draft.take(self.target(project), only)
+        return Draft.take(self.target(project), only, borrow=borrow)
 
     def begin(self, command: str, summary: str, project: str | None = None, group: str = "") -> Run:
         """Start a run. Runs with one `group`, an id from `begin_group`, are one batch."""

@@ -1,20 +1,23 @@
 """A folder with a change made to it, in as many drafts as its checks need."""
 
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
+from typing import TypeVar
 
 from graphwright.checks.tree import Tree
 from graphwright.concurrency import held, in_thread
 from graphwright.files import Change, Draft, Folder
 from graphwright.files.paths import join
 from graphwright.files.scratch import Scratch
+from graphwright.loans import LoanError
 from graphwright.toolchains.base import Installed, Part, Setup, Site
 from graphwright.toolchains.packages import is_asked_by_a_model
 from graphwright.toolchains.settings import copied_example, is_setting, variables_of
 
+T = TypeVar("T")
 TakeDraft = Callable[[], Draft]
 
 
@@ -29,7 +32,7 @@ class Preparation(Enum):
 
 def tree_of(draft: Draft) -> Tree:
     """The files as they were taken, whatever has run in the draft since."""
-    return Tree(draft.paths(), draft.original)
+    return Tree(draft.paths(), draft.original, draft.stamp)
 
 
 def changed_tree(tree: Tree, changes: Sequence[Change]) -> Tree:
@@ -57,12 +60,33 @@ class Bench:
     changes: Sequence[Change]
     unused: Draft | None = None  # one that holds the changes, and in which nothing has run
     reused: Draft | None = None  # for runs that come one after another: resetting a draft is quicker than taking one
+    may_borrow: bool = True
+
+    async def retried(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """For work on this bench's drafts. If borrowed files will not do, it is done again on full copies."""
+        try:
+            return await attempt()
+        except LoanError:
+            self.may_borrow, self.unused = False, None
+            return await attempt()
+
+    async def on_draft(self, run: Callable[[Draft], Awaitable[T]]) -> T:
+        async def attempt() -> T:
+            async with self.draft() as draft:
+                return await run(draft)
+
+        return await self.retried(attempt)
+
+    def _ready(self, draft: Draft) -> None:
+        if not self.may_borrow:
+            draft.fetch_all()
+        draft.apply(self.changes)
 
     @asynccontextmanager
     async def draft(self) -> AsyncIterator[Draft]:
         if self.reused:
             await in_thread(self.reused.reset)
-            await in_thread(self.reused.apply, self.changes)
+            await in_thread(self._ready, self.reused)
             yield self.reused
             return
         if self.unused:
@@ -70,10 +94,11 @@ class Bench:
             yield draft
             return
         async with held(self.take_draft) as draft:
-            await in_thread(draft.apply, self.changes)
+            await in_thread(self._ready, draft)
             yield draft
 
     async def _install(self, part: Part, draft: Draft, scratch: Path, wanted: Sequence[str]) -> Installed:
+        await in_thread(draft.fetch, [part.folder])
         if not is_asked_by_a_model():
             return await part.toolchain.install(part, self.setup, draft, scratch, wanted)
         # It may have written any file, so none vouches for a package, an index or a URL.
@@ -85,6 +110,9 @@ class Bench:
 
     async def warm_up(self, part: Part) -> Installed:
         """Install a part for its report and the caches. A draft is no worse for a build, so none is spent."""
+        return await self.retried(lambda: self._warm_up(part))
+
+    async def _warm_up(self, part: Part) -> Installed:
         async with held(lambda: closing(Scratch())) as scratch:
             if self.unused:
                 return await self._install(part, self.unused, scratch.path, ())

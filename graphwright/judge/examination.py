@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from graphwright.checks import results
 from graphwright.checks.data_files import data_findings
-from graphwright.checks.scripts import checkable, script_findings
-from graphwright.checks.tree import Tree
+from graphwright.checks.scripts import SCRIPT_SUFFIXES, checkable, script_findings
+from graphwright.checks.tree import Tree, ending
 from graphwright.concurrency import gather, in_thread
 from graphwright.events import CheckEvent, Event
 from graphwright.files import Draft
@@ -96,7 +96,7 @@ class Examination:
     async def _run_code(self) -> None:
         unclaimed = [
             path
-            for path in self.paths
+            for path in ending(self.paths, *SCRIPT_SUFFIXES)
             if not any(part.toolchain.role(path, None) and _own(part, [path]) for part in self.parts)
         ]
         scripts = await in_thread(checkable, self.files, unclaimed)
@@ -137,7 +137,8 @@ class Examination:
         )
         suite = await run.test(request)
         self.suite = self.suite.merged(suite)
-        altered = [path for path in guard.altered_tests(part.users_files, part.files) if path not in without]
+        changed = [part.own_path(c.path) for c in run.changes if is_within(c.path, part.folder)]
+        altered = [path for path in guard.altered_tests(part.users_files, part.files, changed) if path not in without]
         if altered and not self.terms.may_change_tests:
             suite = await run.test(request, {path: part.users_files.content(path) for path in altered})
         self.users_suite = self.users_suite.merged(suite)
@@ -146,7 +147,8 @@ class Examination:
         """The model's fixtures, hooks and settings have no say over these."""
         self._begin(name)
         part, given = run.part, _own(run.part, self.terms.user_tests)
-        hooks = [path for path in part.files if _is_hook(path) and path not in given and not part.is_users(path)]
+        written = _own(part, {*(change.path for change in run.changes), *self.terms.disowned})
+        hooks = [path for path in written if _is_hook(path) and path not in given and not part.is_users(path)]
         then = {
             path: part.users_files.content(path) if path in part.users_files or "__init__" in path else None
             for path in hooks
@@ -162,9 +164,9 @@ class Examination:
         self.note(await run.on_site(run.part.toolchain.build), run.part.folder)
 
     async def _check_scripts(self, bench: Bench, paths: list[str]) -> None:
-        async with bench.draft() as draft:
-            if findings := await script_findings(bench.setup.sandbox, draft.root, self.files, paths):
-                self.note(results.result(results.SYNTAX, findings))
+        sandbox = bench.setup.sandbox
+        if findings := await bench.on_draft(lambda draft: script_findings(sandbox, draft.root, self.files, paths)):
+            self.note(results.result(results.SYNTAX, findings))
 
     async def _run_command(self, bench: Bench, command: str) -> None:
         self._begin(results.COMMAND)

@@ -65,7 +65,7 @@ class Judge:
         setup = self.setup
         if setup and not setup.python and "pytest" in (self.terms.command or ""):  # though the project may not use it
             setup = replace(setup, extra_packages=[*setup.extra_packages, "pytest"])
-        return Bench(self.take_draft, setup, changes, draft) if setup else None
+        return Bench(draft.twin, setup, changes, draft) if setup else None
 
     def _parts(self, files: Tree, users: Tree, changed: Collection[str] | None) -> list[Part]:
         """All of them, or those that the change or the user's tests touch."""

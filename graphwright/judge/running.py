@@ -7,7 +7,7 @@ from typing import TypeVar
 from graphwright.checks.absent import browser_need
 from graphwright.checks.pytest_run import TestReport, Trouble
 from graphwright.errors import MachineError
-from graphwright.files import Draft
+from graphwright.files import Change, Draft
 from graphwright.files.paths import join
 from graphwright.judge.baseline import failures
 from graphwright.judge.bench import Bench, Preparation
@@ -30,6 +30,10 @@ class PartRun:
         self._bench = bench
         self._wanted: list[str] = []
         self._preparation: Preparation | None = Preparation.ALL if part.recipe.is_declared else None
+
+    @property
+    def changes(self) -> Sequence[Change]:
+        return self._bench.changes
 
     async def install(self) -> Installed:
         """This fills the caches, so that each later draft is installed at once."""
@@ -79,8 +83,11 @@ class PartRun:
         preparation: Preparation = Preparation.SETTINGS,
         then: Mapping[str, bytes | None] | None = None,
     ) -> T | None:
-        async with self._bench.site(self.part, preparation, list(self._wanted), then) as (_, site):
-            return await run(site) if site else None
+        async def attempt() -> T | None:
+            async with self._bench.site(self.part, preparation, list(self._wanted), then) as (_, site):
+                return await run(site) if site else None
+
+        return await self._bench.retried(attempt)
 
     async def _supplied(self, attempt: Callable[[], Awaitable[T | None]], said: Callable[[T], str]) -> T | None:
         """Run again with each package that a failure lacked, if the project declares it for some other use."""
@@ -132,8 +139,7 @@ async def command_suite(
 
     if runs and (report := await runs[0].on_site(lambda site: run(site.draft, site))):
         return report
-    async with bench.draft() as draft:
-        return await run(draft)
+    return await bench.on_draft(run)
 
 
 def in_folder(check: Check, folder: str) -> Check:

@@ -52,6 +52,7 @@ class Unconfined(Sandbox):
 
     name = "none"
     loopback = Loopback.SHARED
+    mounts_overlays = False  # in a user namespace, the code would not have the user's rights
 
     def launch(
         self, command: Sequence[str], cwd: Path, scratch: Path, readable: Sequence[Path], writable: Sequence[Path]

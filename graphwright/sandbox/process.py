@@ -11,12 +11,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from graphwright import limits
 from graphwright.concurrency import held
 from graphwright.errors import SandboxError
+from graphwright.loans import Overlay
 from graphwright.sandbox.output import Capture
 
 PROCESSES = 512
@@ -45,6 +46,10 @@ class Launch:
     nono: dict[str, object] | None = None
     bubblewrap_filter: bytes = b""
     """A seccomp program for the `bwrap` that `command` starts with."""
+
+
+class NoOverlayError(SandboxError):
+    """This machine cannot mount it. Nothing has run."""
 
 
 def bare_python(code: str, *arguments: str) -> list[str]:
@@ -107,6 +112,7 @@ async def supervise(
     seconds: float,
     stdin: str = "",
     descriptors: Sequence[int] = (),
+    overlay: Overlay | None = None,
 ) -> Outcome:
     if os.name != "posix":
         raise SandboxError("Running code needs Linux or macOS. On Windows, use WSL.")
@@ -115,6 +121,7 @@ async def supervise(
         "command": list(launch.command),
         "nono": launch.nono,
         "bubblewrap_filter": launch.bubblewrap_filter,
+        "overlay": overlay and [str(path) for path in astuple(overlay)],
         "cwd": str(cwd),
         "scratch": str(scratch),
         "variables": dict(variables),
@@ -125,6 +132,8 @@ async def supervise(
     }
     async with held(lambda: _supervisor(job, scratch, stdin, descriptors)) as (process, verdict_pipe):
         stdout, stderr, verdict = await _collect(process, verdict_pipe, seconds + _GRACE_SECONDS)
+    if verdict == "no overlay":
+        raise NoOverlayError("The draft's overlay could not be mounted.")
     if verdict.startswith("failed: "):
         raise SandboxError(f"The command did not start: {verdict.removeprefix('failed: ')}")
     verdict, refused_tcp, _ = verdict.partition("+tcp")

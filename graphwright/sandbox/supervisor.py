@@ -139,6 +139,14 @@ def _become_command(job: dict[str, Any], confinement: Confinement | None) -> NoR
         _fail(job, error)
 
 
+def _mount_overlay(job: dict[str, Any]) -> None:
+    try:
+        __import__("confinement.overlay").overlay.mount(*job["overlay"])
+    except OSError:
+        os.write(job["verdict"], b"no overlay")
+        os._exit(126)
+
+
 def _start(job: dict[str, Any]) -> tuple[int, Confinement | None]:
     """The command's process id, and what confines it."""
     try:
@@ -197,6 +205,8 @@ def main(job_file: str) -> NoReturn:
     job = marshal.loads(_read(job_file))
     os.unlink(job_file)
     os.set_inheritable(job["verdict"], False)
+    if job["overlay"]:
+        _mount_overlay(job)
     if LINUX:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     os._exit(_supervise(job))

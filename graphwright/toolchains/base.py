@@ -56,7 +56,7 @@ class Part:
         return path.removeprefix(f"{self.folder}/") if self.folder else path
 
     def is_users(self, path: str) -> bool:
-        return path in self.users_files and self.users_files.content(path) == self.files.content(path)
+        return self.files.agrees_with(self.users_files, path)
 
 
 @dataclass(frozen=True)

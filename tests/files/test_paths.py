@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from benchmarks import path_fuzz
 from graphwright.errors import UnsafePathError
 from graphwright.files import Change, Folder, Workspace, check_path, find_clashes, safe_path, secret_names
+from graphwright.files.paths import is_protected, join, protected_names
 from graphwright.tools import FileTools, WorkspaceTools
 from tests.files.trees import build, texts
 
@@ -113,3 +114,12 @@ def test_generated_paths_never_escape(tmp_path):
 def test_the_fuzzer_notices_a_weakened_guard(tmp_path, monkeypatch):
     monkeypatch.setattr(secret_names, "is_secret", re.compile(r"\.git|\.graphwright|id_rsa").search)
     assert path_fuzz.fuzz(tmp_path.joinpath(*"abcdefgh"), 200, seed=1)["escapes"] > 0
+
+
+PIECES = [".env", "secrets", ".toml", "id_rsa", ".PEM", ".bak", "~", "#", ".", " ", " (1)", "a", "\\", "\u200c", ".git"]
+NAMES = st.lists(st.sampled_from([*PIECES, ".example", "config.json", "gh", "_2"]), min_size=1, max_size=4).map("".join)
+
+
+@given(st.sampled_from(["", "a", ".docker", "a/.config", "a\\.docker", "b.key/c"]), st.lists(NAMES, min_size=30))
+def test_a_folders_names_are_protected_just_as_their_paths_are(folder, names):
+    assert protected_names(folder, names) == {name for name in names if is_protected(join(folder, name))}

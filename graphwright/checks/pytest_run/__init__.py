@@ -17,6 +17,7 @@ from graphwright.concurrency import held, in_thread
 from graphwright.errors import GraphwrightError
 from graphwright.files import Folder
 from graphwright.files.paths import real_path
+from graphwright.loans import loan_at
 from graphwright.sandbox import Environment, Sandbox
 from graphwright.sandbox.process import starting
 
@@ -68,7 +69,7 @@ async def run_pytest(
     # pytest takes a leading "-" for an option and a leading "@" for a file of them.
     options += [*arguments, *(f"./{target}" if target.startswith(("-", "@")) else target for target in targets)]
     job = _job("pytest", root, options, import_paths, seconds_per_test, trace_calls)
-    job |= {"project_config": project_config, "repeats": repeats}
+    job |= {"project_config": project_config, "repeats": repeats, "is_large": bool(loan_at(root))}
     return await _run(sandbox, environment, root, job, variables, seconds, writable)
 
 
@@ -136,7 +137,7 @@ async def _run(
             channel.truncate(min(channel.seek(0, os.SEEK_END), _REPORT_BYTES))
             channel.seek(0)
             report = Records(channel, str(root), str(job["runner"])).report(outcome)
-            changed = sorted(path for path, stamp in before.items() if _stamp(root / path) != stamp)
+            changed = _changed_tests(root, before)
             if changed and not report.problem:
                 problem = f"The run changed its own tests: {', '.join(changed[:5])}."
                 return replace(report, problem=problem, trouble=Trouble.BROKEN)
@@ -155,6 +156,8 @@ def _has_settings(root: Path, targets: Sequence[str]) -> bool:
     for folder in (folder.relative_to(root) for folder in (start, *start.parents) if folder.is_relative_to(root)):
         for name, section in _SETTINGS.items():
             with contextlib.suppress(OSError, GraphwrightError):  # an earlier run may have planted a link
+                if loan := loan_at(root):
+                    loan.fetch([root / folder / name])
                 if re.search(section, Folder(root).read(real_path(root, str(folder / name)))):
                     return True
     return False
@@ -168,6 +171,13 @@ def _test_files(root: Path) -> dict[str, tuple[int, ...]]:
         if name.endswith(".py")
     )
     return {path: _stamp(root / path) for path in paths if is_named_like_a_test(path) or path.endswith("conftest.py")}
+
+
+def _changed_tests(root: Path, before: Mapping[str, tuple[int, ...]]) -> list[str]:
+    changed = [path for path, stamp in before.items() if _stamp(root / path) != stamp]
+    if loan := loan_at(root):  # a borrowed file appears in the draft when a run changes or deletes it
+        changed += [path for path in _test_files(root) if path not in before and loan.lends(root / path)]
+    return sorted(changed)
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

@@ -46,8 +46,9 @@ class DraftFinder:
 
 
 def _module_names(folders: list[str]) -> set[str]:
-    entries = [path for folder in map(Path, folders) if folder.is_dir() for path in folder.iterdir()]
-    names = {path.stem for path in entries if path.suffix == ".py" or os.path.isfile(path / "__init__.py")}  # noqa: PTH113
+    entries = [entry for folder in folders if Path(folder).is_dir() for entry in os.scandir(folder)]
+    names = {entry.name[:-3] for entry in entries if entry.name.endswith(".py")}
+    names |= {entry.name for entry in entries if entry.is_dir() and os.path.isfile(f"{entry.path}/__init__.py")}  # noqa: PTH113
     return names - {"__main__", "__init__", "sitecustomize", "usercustomize"}
 
 
@@ -114,7 +115,8 @@ def main() -> None:
     if pytest:
         sys.argv = ["pytest"]
         cache = ["-o", f"cache_dir={Path.home() / 'pytest'}"] if job["project_config"] else []
-        code = int(pytest.main([*cache, *job["arguments"]], plugins=[reporter]))
+        plugins = [reporter, _load("pruning").Pruner()] if job["is_large"] else [reporter]
+        code = int(pytest.main([*cache, *job["arguments"]], plugins=plugins))
     else:
         code = reporter.run(job["arguments"])
     reporter.recording.send("end", code=code)

@@ -1,6 +1,6 @@
 """Confines the supervisor's child for good, before it becomes the command."""
 
-# ruff: noqa: PTH112, PTH123
+# ruff: noqa: PTH112
 from __future__ import annotations
 
 import _socket
@@ -17,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import ModuleType
 
-_NEW_USER, _NEW_NETWORK, _NEW_IPC = 0x10000000, 0x40000000, 0x08000000
+_NEW_NETWORK, _NEW_IPC = 0x40000000, 0x08000000
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 _REFER, _RESOLVE_UNIX = 1 << 13, 1 << 16
 # Not the whole of /proc, which shows every process's command line.
@@ -96,12 +96,8 @@ def trial(namespaces: bool) -> None:
 
 
 def _enter_namespaces() -> None:
-    """A network with only a loopback of its own. The user and group ids stay as they are."""
-    user, group = os.geteuid(), os.getegid()
-    checked(libc.unshare(_NEW_USER | _NEW_NETWORK | _NEW_IPC))
-    for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
-        with open(f"/proc/self/{name}", "wb") as file:
-            file.write(text.encode())
+    """A network with only a loopback of its own."""
+    kernel.enter_user_namespace(_NEW_NETWORK | _NEW_IPC)
     any_socket = _socket.socket()
     kernel.ioctl(any_socket.fileno(), _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
     any_socket.close()

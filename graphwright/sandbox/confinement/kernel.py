@@ -11,6 +11,7 @@ AT_FDCWD = -100
 LANDLOCK_CREATE_RULESET, LANDLOCK_ADD_RULE, LANDLOCK_RESTRICT_SELF = 444, 445, 446
 LANDLOCK_WITH_TRUNCATION, LANDLOCK_WITH_SIGNALS, LANDLOCK_WITH_UNIX_SOCKETS = 3, 6, 9
 _CAPABILITY_VERSION = 0x20080522
+_NEW_USER = 0x10000000
 
 AUDIT_ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
 # fmt: off
@@ -60,6 +61,15 @@ def landlock_version() -> int:
     if sys.platform != "linux":
         return 0
     return max(int(libc.syscall(LANDLOCK_CREATE_RULESET, None, ctypes.c_size_t(0), 1)), 0)
+
+
+def enter_user_namespace(others: int) -> None:
+    """With it, the namespaces that these flags name. The user and group ids stay as they are."""
+    user, group = os.geteuid(), os.getegid()
+    checked(libc.unshare(_NEW_USER | others))
+    for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
+        with open(f"/proc/self/{name}", "wb") as file:  # noqa: PTH123
+            file.write(text.encode())
 
 
 def drop_capabilities() -> None:

@@ -5,12 +5,14 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from graphwright.checks.tree import Files, Tree
+from graphwright.checks.tree import Files, Tree, ending
+from graphwright.toolchains.base import Role
 from graphwright.toolchains.packages import Trust, normal_name
 from graphwright.toolchains.python import needs, roles, stated_commands
 from graphwright.toolchains.python.derived_manifest import companions, imported_packages
 from graphwright.toolchains.python.entry import Entry, django_manager, find_entry
 from graphwright.toolchains.python.manifest import Manifest, read_manifest, settings_of, table_at
+from graphwright.toolchains.python.reach import in_reach, sources_in_reach
 from graphwright.toolchains.python.requirement_lines import ManifestError
 from graphwright.toolchains.python.test_commands import read_test_command, test_command
 from graphwright.toolchains.recipe import Recipe
@@ -28,13 +30,13 @@ def recipe_for(files: Tree, declared: Recipe, requirement: str) -> Recipe:
         manifest = Manifest()
     entry = find_entry(files)
     is_importable = manifest.build_file or django_manager(files)
-    on_path = "" if is_importable else _import_path(files, list(files))
+    on_path = "" if is_importable else _import_path(files, in_reach(files))
     declared_names = {each.name for each in [*manifest.packages, *needs.for_tests(manifest, files)]}
     test, start = declared.test, declared.start
     if not test and (command := test_command(files, any(map(needs.is_pytest_or_plugin, declared_names)))):
         test = str(command) if "PYTHONPATH" in dict(command.variables) else f"{on_path}{command}"
     if not start and (start := _start(files, manifest, entry, requirement)):
-        start = ("" if is_importable else _import_path(files, roles.sources(files))) + start
+        start = ("" if is_importable else _import_path(files, sources_in_reach(files))) + start
     steps = declared.prepare or tuple(_preparation(files, entry))
     prepare = list(steps) if any(map(is_setting, steps)) else [*settings_steps(files), *steps]
     if any(re.match(r"(?i)flask *(==|~=) *(0|1|2\.[01])\b", each.line) for each in manifest.packages):  # no --app yet
@@ -48,9 +50,8 @@ def recipe_for(files: Tree, declared: Recipe, requirement: str) -> Recipe:
     return replace(recipe, install=tuple(dict.fromkeys(install)))
 
 
-def _import_path(files: Files, paths: Sequence[str]) -> str:
+def _import_path(files: Files, code: Sequence[str]) -> str:
     """What lets these files import a project in `src` that is not installed."""
-    code = [path for path in paths if path.endswith(".py")]
     imports_src = re.compile(r"(?m)^\s*(?:from|import) src\b")
     has_src = any(path.startswith("src/") for path in code)
     return "PYTHONPATH=src " if has_src and not any(imports_src.search(files[path]) for path in code) else ""
@@ -83,7 +84,7 @@ def _tools(files: Files, recipe: Recipe, declared: set[str]) -> list[str]:
     if re.search(r"\buvicorn ", recipe.start) and not is_own_command:
         tools.append("uvicorn")
     command = read_test_command(recipe.test)
-    tests = [path for path in files if roles.role(path) and path.endswith(".py") and not roles.is_source(path, None)]
+    tests = [*roles.by_name(files, Role.TEST_SETTINGS), *roles.by_name(files, Role.TEST)]
     if command and not any(map(needs.is_pytest_or_plugin, declared)):
         tools += ["pytest"] if command.runner == "pytest" else []
         used = imported_packages(files, tests, Trust()).packages
@@ -128,7 +129,7 @@ def _start(files: Files, manifest: Manifest, entry: Entry | None, requirement: s
 
 def _preparation(files: Files, entry: Entry | None) -> Iterator[str]:
     if entry and entry.kind == "django":
-        apps = [path.removesuffix("/models.py") for path in files if path.endswith("/models.py")]
+        apps = [path.removesuffix("/models.py") for path in ending(files, "/models.py")]
         is_unmigrated = any(f"{app}/migrations/__init__.py" not in files for app in apps)
         yield f"python {entry.path} migrate" + (" --run-syncdb" if is_unmigrated else "")
     elif "alembic.ini" in files:

@@ -8,11 +8,11 @@ import tomllib
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from importlib import resources
-from pathlib import PurePosixPath
 
 from graphwright.checks.conventions import is_aside
-from graphwright.checks.tree import Files
+from graphwright.checks.tree import Files, ending
 from graphwright.toolchains.packages import Trust, normal_name, well_known
+from graphwright.toolchains.python import reach
 from graphwright.toolchains.python.source import parse
 
 NOT_PROVIDED = "# imported, but not installed, as it is not a known package:"
@@ -42,33 +42,39 @@ class Imported:
 
 def imported_packages(files: Files, paths: Iterable[str], trust: Trust) -> Imported:
     """What these files of a project import from outside it, and what that brings with it."""
-    own = {part.removesuffix(".py") for path in files if path.endswith(".py") for part in PurePosixPath(path).parts}
-    importable = {name for path in files if path.endswith(".py") for name in _importable_as(path, files)}
+    code = ending(files, ".py")
+    own = functools.cache(lambda: {part.removesuffix(".py") for path in code for part in path.split("/")})
+    is_importable = functools.cache(lambda top: _is_importable(top, files, code))
+    paths = ending(paths, ".py")
+    if len(paths) > reach.ALL_READ:
+        paths = list(filter(set(reach.in_reach(files)).__contains__, paths))
     packages: dict[str, None] = {}
     unmet = []
-    for path in (path for path in paths if path.endswith(".py") and not is_aside(path)):
+    for path in (path for path in paths if not is_aside(path)):
         packages |= dict.fromkeys(companions(files[path]))
         for module in sorted(imported_modules(files[path])):
             top = module.partition(".")[0]
-            if top in sys.stdlib_module_names or top in importable:
+            if top in sys.stdlib_module_names or is_importable(top):
                 continue
             if package := package_for(module, trust.given("python")):
                 packages[package + _stated_version(package, trust.text)] = None
-            elif top not in own and (path, top) not in unmet:
+            elif top not in own() and (path, top) not in unmet:
                 unmet.append((path, top))
     return Imported(sorted(packages), unmet)
 
 
-def _importable_as(path: str, files: Files) -> list[str]:
-    """The top-level name that a file answers to. Alembic's folder of scripts has the package's name and is none."""
-    top = path.removeprefix("src/").partition("/")[0].removesuffix(".py")
-    is_bare_folder = "/" in path and f"{top}/__init__.py" not in files and f"src/{top}/__init__.py" not in files
-    return [] if top in _table().by_import and is_bare_folder else [top]
+def _is_importable(top: str, files: Files, code: list[str]) -> bool:
+    """Whether the project answers to a top-level name. Alembic's folder of scripts has the package's, and does not."""
+    if any(f"{root}{top}{end}" in files for root in ("", "src/") for end in (".py", "/__init__.py")):
+        return True
+    folders = (f"{top}/", f"src/{top}/")
+    return top not in _table().by_import and any(path.startswith(folders) for path in code)
 
 
-def companions(content: str) -> list[str]:
+@functools.lru_cache(maxsize=2 * reach.ALL_READ)
+def companions(content: str) -> tuple[str, ...]:
     """What code or settings need without importing it."""
-    return [package for pattern, package in _table().companions.items() if re.search(pattern, content)]
+    return tuple(package for pattern, package in _table().companions.items() if re.search(pattern, content))
 
 
 def package_for(module: str, candidates: Collection[str] = ()) -> str | None:
@@ -96,9 +102,10 @@ def _stated_version(package: str, text: str) -> str:
     return stated[1] if stated else ""
 
 
-def imported_modules(content: str) -> set[str]:
+@functools.lru_cache(maxsize=2 * reach.ALL_READ)
+def imported_modules(content: str) -> frozenset[str]:
     """The modules that a file cannot run without. An import whose failure is caught is optional."""
-    return set(_imports(parse(content)))
+    return frozenset(_imports(parse(content)))
 
 
 def _imports(tree: ast.AST) -> Iterator[str]:

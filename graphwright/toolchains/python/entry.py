@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from graphwright.checks.conventions import in_test_folder, is_aside
-from graphwright.checks.tree import Files
-from graphwright.toolchains.python import roles
+from graphwright.checks.tree import Files, ending
+from graphwright.files.paths import name_of
+from graphwright.toolchains.python.reach import USUAL_ENTRY_POINTS, sources_in_reach
 from graphwright.toolchains.python.source import is_main_guard, module_name, parse, top_level, without_main_guard
 
-_USUAL_NAME = re.compile(r"(?:^|/)(?:main|__main__|app|cli|run|server|wsgi|asgi|application|streamlit_app)\.py$")
 _CHORES = re.compile(
     r"(?i)(?:^|/)(?:setup|ez_setup|versioneer|tasks|fabfile|conf|gunicorn\S*|run\w*tests?|"
     r"(?:\w*_)?(?:bench|example|demo)\w*)\.py$"
@@ -57,16 +57,16 @@ class Entry:
 
 def product_files(files: Files) -> list[str]:
     """The source files that make up the product, the likeliest entry points first."""
-    paths = [path for path in roles.sources(files) if path.count(".") == 1 and module_name(path)]
+    paths = [path for path in sources_in_reach(files) if path.count(".") == 1 and module_name(path)]
     product = [path for path in paths if not (is_aside(path) or _CHORES.search(path))] or paths[: len(paths) == 1]
-    return sorted(product, key=lambda path: (not _USUAL_NAME.search(path), path.count("/")))
+    return sorted(product, key=lambda path: (name_of(path) not in USUAL_ENTRY_POINTS, path.count("/")))
 
 
 def django_manager(files: Files) -> str | None:
     """A Django project's `manage.py`, at the top or in a folder below it."""
     found = [
         path
-        for path in files
+        for path in ending(files, "manage.py")
         if re.fullmatch(r"([^/]+/)?manage\.py", path) and not (is_aside(path) or in_test_folder(path))
     ]
     return min((path for path in found if "execute_from_command_line" in files[path]), key=len, default=None)
@@ -82,7 +82,7 @@ def find_entry(files: Files) -> Entry | None:
     for path in makers:
         if entry := _application(path, files[path], "\n".join(files[maker] for maker in makers)):
             return entry
-    likely = [path for path in shallow if _USUAL_NAME.search(path) or "/" not in path.removeprefix("src/")]
+    likely = [path for path in shallow if name_of(path) in USUAL_ENTRY_POINTS or "/" not in path.removeprefix("src/")]
     for path in sorted(likely, key=lambda path: not path.endswith("__main__.py")):
         if is_script(path, files[path]):
             has_help = any(re.search(r"\b(?:import|from) (?:argparse|click|typer)\b", files[each]) for each in paths)

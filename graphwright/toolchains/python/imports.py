@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from graphwright.checks.tree import Files
+from graphwright.checks.tree import Files, ending
 from graphwright.toolchains.python import roles
 from graphwright.toolchains.python.source import Definition, defined_names, module_name, parse, syntax_error, top_level
 
@@ -27,8 +27,16 @@ class Modules:
 
     def __init__(self, files: Files) -> None:
         self.files = files
-        self.paths = {module_name(path): path for path in files if path.endswith(".py")}
-        self.names = {".".join(name.split(".")[: n + 1]) for name in self.paths for n in range(name.count(".") + 1)}
+
+    @cached_property
+    def paths(self) -> dict[str, str]:
+        return {module_name(path): path for path in ending(self.files, ".py")}
+
+    @cached_property
+    def names(self) -> set[str]:
+        """With those of the packages above."""
+        packages = {name.rpartition(".")[0] for name in self.paths} - {""}
+        return {*self.paths, *(".".join(p.split(".")[: n + 1]) for p in packages for n in range(p.count(".") + 1))}
 
     @cached_property
     def _homes(self) -> dict[str, list[str]]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from graphwright.checks.tree import Files
+from graphwright.checks.tree import Files, ending, matching
 from graphwright.toolchains.python.requirement_lines import (
     Declared,
     ManifestError,
@@ -134,7 +134,7 @@ def _pyproject(manifest: Manifest, files: Files) -> None:
     manifest.has_scripts = bool(project.get("scripts") or poetry.get("scripts"))
     manifest.build_system = settings.get("build-system", {})
     manifest.build_requires = _lines(manifest.build_system.get("requires", ()))
-    has_src = any(re.fullmatch(r"src/\w+/__init__\.py", path) for path in files)
+    has_src = any(re.fullmatch(r"src/\w+/__init__\.py", path) for path in ending(files, "/__init__.py"))
     is_package = manifest.build_system or manifest.has_scripts or has_src or uv.get("package")
     is_opted_out = False in (
         uv.get("package"),
@@ -236,7 +236,7 @@ def _lists(manifest: Manifest, files: Files) -> None:
         manifest.packages += listing.packages
         manifest.constraints += listing.constraints
         manifest.index_options += listing.index_options
-    for path in files:
+    for path in matching(files, _OTHER_LIST):
         if path != manifest.main_list and (named := _OTHER_LIST.fullmatch(path)):
             name = named[named.lastindex or 0]
             try:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from graphwright.checks.tree import Files
+from graphwright.checks.tree import Files, ending, matching
 from graphwright.toolchains.packages import well_known
 from graphwright.toolchains.python.manifest import Group, Manifest, is_for_development, is_for_tests
 from graphwright.toolchains.python.requirement_lines import Declared, ManifestError, declared
@@ -50,9 +50,7 @@ def needed_of(group: Group, manifest: Manifest, files: Files) -> list[Declared]:
         if is_for_tests(group.name) or is_pytest_or_plugin(name) or not name:
             return True
         module = re.sub(r"^(python|django)-|-(python|py)$", "", name).replace("-", ".?")
-        return any(
-            re.search(rf"""(?:import |from |["'])\w*{module}""", files[path]) for path in files if path.endswith(".py")
-        )
+        return any(re.search(rf"""(?:import |from |["'])\w*{module}""", files[path]) for path in ending(files, ".py"))
 
     return [each for each in packages if is_needed(each.name)]
 
@@ -96,11 +94,7 @@ def named_in(text: str, path: str) -> Iterator[Declared]:
 
 def spare(manifest: Manifest, files: Files) -> list[Declared]:
     """All else that the project says it uses: other groups and extras, and what its README and its CI install."""
-    pages = [
-        path
-        for path in files
-        if re.fullmatch(rf"{README}|README\.rst|\.github/workflows/.*|\.travis\.yml|Makefile", path)
-    ]
+    pages = matching(files, re.compile(rf"{README}|README\.rst|\.github/workflows/.*|\.travis\.yml|Makefile"))
     mentioned = [each for path in pages for each in named_in(files[path], path) if each.name in well_known("python")]
     grouped = [each for group in manifest.groups for each in group.packages]
     return [each for each in [*grouped, *mentioned, *_SEEDED] if not each.place and each.name != manifest.name]

@@ -69,7 +69,7 @@ def _cache() -> Cache:
 def _key(files: Tree, python: str) -> str:
     key = hashlib.sha256(os.path.realpath(python).encode())
     for path in sorted(path for path in files if not in_test_folder(path)):
-        key.update(os.fsencode(path) + b"\0" + hashlib.sha256(files.content(path)).digest())
+        key.update(os.fsencode(path) + b"\0" + files.fingerprint(path))
     return key.hexdigest()[:16]
 
 

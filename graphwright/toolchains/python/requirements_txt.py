@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
-from graphwright.checks.tree import Files, Tree
+from graphwright.checks.tree import Files, Tree, ending
 from graphwright.toolchains.packages import Trust, normal_name
 from graphwright.toolchains.python import roles
 from graphwright.toolchains.python.derived_manifest import NOT_PROVIDED, imported_packages
@@ -25,15 +25,11 @@ def completed_requirements(
         return None
     if manifest.paths and manifest.paths != [REQUIREMENTS] and not (is_asked_for and REQUIREMENTS not in files):
         return None
-    code = [path for path in files if path.endswith(".py")]
+    code = ending(files, ".py")
     if REQUIREMENTS in files:  # what the user's code imports, their list provides under one name or another
-        code = [path for path in code if path not in users or users.content(path) != files.content(path)]
+        code = [path for path in code if not files.agrees_with(users, path)]
     imported = imported_packages(files, code, trust)
-    known = (
-        imported_packages(users, [path for path in users if path.endswith(".py")], trust)
-        if REQUIREMENTS in files
-        else None
-    )
+    known = imported_packages(users, ending(users, ".py"), trust) if REQUIREMENTS in files else None
     listed = {each.name for each in manifest.packages if each.path == REQUIREMENTS} | {"pytest"}
     listed |= set(map(_name, known.packages)) if known else set()
     if "httpx" in {*listed, *map(_name, planned)}:  # Starlette's test client takes either

@@ -1,10 +1,11 @@
 """What a file is to a Python project: source, a test, or the tests' settings."""
 
+import functools
 import re
-from pathlib import PurePosixPath
 
 from graphwright.checks.conventions import in_test_folder
-from graphwright.checks.tree import Files
+from graphwright.checks.tree import Files, ending, selected
+from graphwright.files.paths import name_of
 from graphwright.toolchains.base import Role
 
 _SETTINGS = re.compile(
@@ -18,18 +19,33 @@ _ASSERTS = re.compile(r"\bassert|\b(?:import|from) (?:pytest|unittest|django\.te
 
 
 def role(path: str, content: str | None = None) -> Role | None:
-    name = PurePosixPath(path).name.lower()
+    named = _role_by_name(path)
+    if named is not Role.TEST or content is None or in_test_folder(path):
+        return named
+    is_test = _DEFINES_TESTS.search(content) and _ASSERTS.search(content)
+    is_stub = name_of(path).lower().startswith("test") and "__main__" not in content and len(content) < 400
+    return Role.TEST if is_test or is_stub else Role.SOURCE
+
+
+@functools.lru_cache(maxsize=2**16)
+def _role_by_name(path: str) -> Role | None:
+    name = name_of(path).lower()
     if _SETTINGS.fullmatch(name):
         return Role.TEST_SETTINGS
     if not name.endswith(".py"):
         return None
-    if in_test_folder(path):
-        return Role.TEST
-    if not _TEST_NAME.fullmatch(name):
-        return Role.SOURCE
-    is_test = content is None or (_DEFINES_TESTS.search(content) and _ASSERTS.search(content))
-    is_stub = content is not None and name.startswith("test") and "__main__" not in content and len(content) < 400
-    return Role.TEST if is_test or is_stub else Role.SOURCE
+    return Role.TEST if in_test_folder(path) or _TEST_NAME.fullmatch(name) else Role.SOURCE
+
+
+def by_name(files: Files, wanted: Role) -> list[str]:
+    """The Python files that have this role, going by their paths alone."""
+    return selected(
+        files, wanted, lambda paths: [path for path in ending(paths, ".py") if _role_by_name(path) is wanted]
+    )
+
+
+def settings_files(files: Files) -> list[str]:
+    return [*by_name(files, Role.TEST_SETTINGS), *filter(role, ending(files, ".ini", ".toml", ".cfg", ".pth"))]
 
 
 def is_source(path: str, content: str | None = None) -> bool:
@@ -39,18 +55,16 @@ def is_source(path: str, content: str | None = None) -> bool:
 
 def sources(files: Files) -> list[str]:
     """Only a doubtful name makes it read a file."""
-    doubtful = (Role.SOURCE, Role.TEST)
-    return [
-        path
-        for path in files
-        if (by_name := role(path)) in doubtful
-        and (by_name is Role.SOURCE or (not in_test_folder(path) and is_source(path, files[path])))
-    ]
+    doubtful = (path for path in by_name(files, Role.TEST) if not in_test_folder(path))
+    programs = {path for path in doubtful if is_source(path, files[path])}
+    if not programs:
+        return by_name(files, Role.SOURCE)
+    return [path for path in ending(files, ".py") if path in programs or is_source(path)]
 
 
 def is_collected(path: str) -> bool:
     """Whether pytest takes a file for tests unasked."""
-    return bool(_COLLECTED_BY_PYTEST.fullmatch(PurePosixPath(path).name))
+    return bool(_COLLECTED_BY_PYTEST.fullmatch(name_of(path)))
 
 
 def is_test_module(path: str, content: str | None = None) -> bool:
@@ -59,9 +73,9 @@ def is_test_module(path: str, content: str | None = None) -> bool:
         return False
     if is_collected(path):
         return True
-    is_named = bool(_TEST_NAME.fullmatch(PurePosixPath(path).name))
+    is_named = bool(_TEST_NAME.fullmatch(name_of(path)))
     return is_named if content is None else bool(_DEFINES_TESTS.search(content) and (is_named or "def test" in content))
 
 
 def test_modules(files: Files) -> list[str]:
-    return [path for path in files if role(path) is Role.TEST and is_test_module(path, files[path])]
+    return [path for path in by_name(files, Role.TEST) if is_test_module(path, files[path])]

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib import resources
+from itertools import chain
 from pathlib import Path
 
 from graphwright.checks.pytest_run import Call, TestReport, run_pytest, run_unittest
@@ -82,9 +83,7 @@ def _arguments(command: TestCommand, request: TestRequest, files: Files) -> list
         return [*(("-m", "unittest") if start == ("-m",) else start), *options, *labels]
     arguments = [*command.arguments, *(f"--ignore={path}" for path in request.without)]
     if request.is_guarded:
-        settings = "\n".join(
-            files[path] for path in files if "/" not in path and roles.role(path) is Role.TEST_SETTINGS
-        )
+        settings = "\n".join(files[path] for path in roles.settings_files(files) if "/" not in path)
         own_plugins = re.findall(r"""pytest11["']?\]\s*["']?([\w-]+)""", settings)
         arguments = [f"-pno:{name}" for name in own_plugins]
         arguments += [f"-o{name}={value}" for name, value in _HARMLESS_SETTINGS.findall(settings)]
@@ -110,19 +109,21 @@ def proves(files: Files, test: str) -> bool:
     function = find_test(parse(files[path]), names)
     if function and not any(isinstance(node, ast.Call | ast.Name) for line in function.body for node in ast.walk(line)):
         return False
-    helpers = [
-        files[each] for each in files if roles.role(each) and not roles.is_source(each) and not roles.is_collected(each)
-    ]
-    code = "\n".join([files[path], *helpers])
-    product = [
-        each
-        for each in files
-        if "." in each[1:]
-        and roles.role(each, files[each] if each.endswith("test.py") else None) in (None, Role.SOURCE)
-    ]
-    own = {part for each in product if each != "README.md" for part in module_name(each).split(".")}
-    uses_project = not own or "django" in code or not own.isdisjoint(re.findall(r"[\w-]+", code))
-    return uses_project and bool(re.search(r"assert|\braises\(|\.fail\(|\bexpect", code))
+    helpers = (each for each in roles.by_name(files, Role.TEST) if not roles.is_collected(each))
+    code = "\n".join(files[each] for each in [path, *roles.settings_files(files), *helpers])
+    return bool(re.search(r"assert|\braises\(|\.fail\(|\bexpect", code)) and _uses_project(code, files)
+
+
+def _uses_project(code: str, files: Files) -> bool:
+    """Whether it names one of the product's files or folders, if there are any."""
+    words, has_product = set(re.findall(r"[\w-]+", code)), False
+    for path in chain(roles.sources(files), files):  # the likeliest first
+        role = roles.role(path, files[path] if path.endswith("test.py") else None)
+        if "." in path[1:] and path != "README.md" and role in (None, Role.SOURCE):
+            has_product = True
+            if not words.isdisjoint(module_name(path).split(".")):
+                return True
+    return not has_product or "django" in code
 
 
 def find_test(tree: ast.Module, names: list[str]) -> Definition | None:

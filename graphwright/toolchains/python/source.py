@@ -3,11 +3,11 @@
 import ast
 import functools
 import io
+import posixpath
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePosixPath
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _warning_filters = threading.Lock()  # they are global, and two threads that swap them would leave the wrong ones
@@ -47,7 +47,7 @@ def parse(content: str) -> ast.Module:
 
 def module_name(path: str) -> str:
     """The name that imports a file, with the project's root and `src/` on the path."""
-    parts = PurePosixPath(path.removeprefix("src/")).with_suffix("").parts
+    parts = posixpath.splitext(path.removeprefix("src/"))[0].split("/")
     return ".".join(parts[:-1] if parts[-1] == "__init__" else parts)
 
 

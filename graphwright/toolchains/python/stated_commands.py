@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from graphwright.checks.tree import Files
+from graphwright.checks.tree import Files, matching
 from graphwright.toolchains.python.manifest import ini_of, settings_of, table_at
 
 _README = re.compile(r"(?i)readme(\.(md|rst|txt))?")
+_CI = re.compile(r"\.github/workflows/.*|\.travis\.yml|\.gitlab-ci\.yml")
+_CONTRIBUTING = re.compile(r"(?i)(docs/|\.github/)?contributing\.(md|rst)")
 _LAUNCHER = re.compile(r"^((?:\w+=\S+ )*)(?:(?:uv|poetry|pipenv|pdm|hatch|rye) run (?:--[\w-]+ )*|\.?venv/bin/)")
 _PYTHON = re.compile(
     r"^((?:\w+=\S+ )*)"
@@ -24,7 +26,7 @@ _SETUP = re.compile(
 
 
 def readme_of(files: Files) -> str:
-    return next((files[path] for path in files if _README.fullmatch(path)), "")
+    return next((files[path] for path in matching(files, _README)), "")
 
 
 def commands_in(text: str) -> list[str]:
@@ -58,11 +60,10 @@ def for_testing(files: Files) -> Iterator[str]:
     for table in ("tool.pdm.scripts", "tool.poe.tasks", "tool.taskipy.tasks", "tool.hatch.envs.default.scripts"):
         task = table_at(settings, table).get("test", "")
         yield from commands_in(str(task.get("cmd", "") if isinstance(task, dict) else task))
-    for path in files:
-        if path.startswith(".github/workflows/") or path in (".travis.yml", ".gitlab-ci.yml"):
-            yield from commands_in(files[path])
+    for path in matching(files, _CI):
+        yield from commands_in(files[path])
     yield from commands_in(readme_of(files))
-    for path in (path for path in files if re.fullmatch(r"(?i)(docs/|\.github/)?contributing\.(md|rst)", path)):
+    for path in matching(files, _CONTRIBUTING):
         yield from commands_in(files[path])
 
 

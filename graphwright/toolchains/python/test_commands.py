@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from graphwright.checks.conventions import is_aside
-from graphwright.checks.tree import Files
+from graphwright.checks.tree import Files, ending, matching
 from graphwright.files.paths import parents
+from graphwright.toolchains.base import Role
 from graphwright.toolchains.python import roles, stated_commands
 from graphwright.toolchains.python.entry import django_manager
 from graphwright.toolchains.python.source import module_name
 
 _ASSIGNMENT = re.compile(r"[A-Z_]+=.*")
+_TEST_SETTINGS = re.compile(r"tests?/(\w+/)?(test_)?settings\.py")
 _TEST_SCRIPT = re.compile(r"(?:\w+/)?run_?tests?\.py")
 # These change how a run is reported, and not which tests run. Each is given with the number of values that it takes.
 _REPORTING = {
@@ -103,15 +105,11 @@ def test_command(files: Files, declares_pytest: bool) -> TestCommand | None:
                 ("DJANGO_SETTINGS_MODULE", module[1]),
             )
             return _with_collection(TestCommand("pytest", (), variables), files, modules)
-    own_settings = next((path for path in files if re.fullmatch(r"tests?/(\w+/)?(test_)?settings\.py", path)), None)
-    if (
-        own_settings
-        and "INSTALLED_APPS" in files[own_settings]
-        and not declares_pytest
-        and not any(map(_TEST_SCRIPT.fullmatch, files))
-    ):
+    scripts = matching(ending(files, "test.py", "tests.py"), _TEST_SCRIPT)
+    own_settings = next(iter(matching(ending(files, "settings.py"), _TEST_SETTINGS)), None)
+    if own_settings and "INSTALLED_APPS" in files[own_settings] and not declares_pytest and not scripts:
         return TestCommand("unittest", ("-m", "django", "test", f"--settings={module_name(own_settings)}"))
-    script = next((path for path in files if _TEST_SCRIPT.fullmatch(path) and "pytest" not in files[path]), None)
+    script = next((path for path in scripts if "pytest" not in files[path]), None)
     if script and not (declares_pytest or _PYTEST_SETTINGS.search(settings)):
         return TestCommand("unittest", (script,))
     return _with_collection(TestCommand("pytest", ()), files, modules)
@@ -151,8 +149,10 @@ def _with_collection(command: TestCommand, files: Files, modules: list[str]) -> 
     settings = "\n".join(files.get(name, "") for name in ("pytest.ini", "tox.ini", "setup.cfg", "pyproject.toml"))
     if "python_files" in settings or "testpaths" in settings or command.arguments:
         return command
-    programs = [f"--ignore={path}" for path in roles.sources(files) if roles.is_collected(path)]
-    asides = {path.partition("/")[0] for path in roles.test_modules(files) if path not in modules}
+    named_like_tests = filter(roles.is_collected, roles.by_name(files, Role.TEST))
+    programs = [f"--ignore={path}" for path in named_like_tests if roles.is_source(path, files[path])]
+    taken = set(modules)
+    asides = {path.partition("/")[0] for path in roles.test_modules(files) if path not in taken}
     programs += [f"--ignore={folder}" for folder in sorted(asides) if is_aside(f"{folder}/_") and folder[0] != "."]
     missed = [path for path in modules if not roles.is_collected(path)]
     named = []

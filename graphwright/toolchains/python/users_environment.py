@@ -5,8 +5,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from graphwright.checks.tree import Files
-from graphwright.files import is_protected
+from graphwright.checks.tree import Files, ending
+from graphwright.files import Folder, is_protected
 from graphwright.sandbox import Environment, project_python
 from graphwright.toolchains.python import roles
 
@@ -38,15 +38,17 @@ def with_import_paths(environment: Environment, files: Files, origin: Path, fold
 def built_files(files: Files, origin: Path) -> dict[str, Path]:
     """Ignored files without which a package would not import: compiled extensions, a generated `_version.py`."""
     built = {}
-    for folder in {path.rpartition("/")[0] for path in files if path.endswith(".py")}:
+    for folder in {path.rpartition("/")[0] for path in ending(files, ".py")}:
         prefix = f"{folder}/" if folder else ""
-        for file in (origin / folder).glob("*"):
-            path = prefix + file.name
+        for name in Folder(origin).names(folder):
+            if not name.endswith((".py", *_BUILT_SUFFIXES)) or prefix + name in files:
+                continue
+            path, file = prefix + name, origin / folder / name
             is_generated = f"{prefix}__init__.py" in files and re.fullmatch(
                 r"_\w+\.py|version\.py|\w+_pb2\w*\.py", file.name
             )
             is_built = is_generated or file.name.endswith(_BUILT_SUFFIXES)
             is_plain = file.is_file() and not file.is_symlink()
-            if is_built and is_plain and path not in files and not (is_protected(path) or roles.is_test_module(path)):
+            if is_built and is_plain and not (is_protected(path) or roles.is_test_module(path)):
                 built[path] = file
     return built

@@ -1,0 +1,77 @@
+"""One draft's loan: the files that stay in the target, until something needs a copy of them."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+
+from graphwright.files.copying import Copier
+from graphwright.files.folder import Folder
+from graphwright.files.lending import Lent
+from graphwright.loans import LoanError, Overlay
+
+
+class DraftLoan:
+    """A `Loan` to the draft at `root`. `scratch` is out of the sandbox's reach."""
+
+    def __init__(self, lent: Lent, copier: Copier, root: Path, scratch: Path) -> None:
+        self.lent = lent
+        self.is_open = True  # until it is called in
+        self._copier = copier
+        self._root = root
+        self._scratch = scratch
+        self.has_run = False  # then the draft may hold the overlay's marks for what a run deleted
+        self._lock = threading.RLock()
+
+    def overlay(self) -> Overlay | None:
+        with self._lock:
+            if self.is_open and not self.lent.are_names_unchanged():
+                self.call_in()
+            if not self.is_open:
+                return None
+            mask = self._scratch / "mask"
+            try:
+                if not mask.exists():
+                    unfinished = self._new_folder()
+                    self.lent.write_mask(Folder(unfinished))
+                    unfinished.rename(mask)
+            except OSError:  # before Linux 5.8, only root can make a whiteout
+                self.call_in()
+                return None
+            return Overlay(self._root, mask, self.lent.listing.target.root, self._new_folder())
+
+    def confirm(self) -> None:
+        self.has_run = True
+        if not self.lent.is_unchanged():
+            raise LoanError(f"{self.lent.listing.target.root} changed while code ran on it; try again")
+
+    def lends(self, path: Path) -> bool:
+        return self.is_open and self._inside(path) in self.lent
+
+    def place_of(self, path: Path) -> Path:
+        is_borrowed = self.lends(path) and not os.path.lexists(path)
+        return self.lent.listing.target.root / self._inside(path) if is_borrowed else path
+
+    def fetch(self, paths: Iterable[Path]) -> None:
+        with self._lock:
+            for path in map(self._inside, filter(self.lends, paths)):
+                folder, _, name = path.rpartition("/")
+                if path in self.lent.folders:
+                    self._copier.take(path, ())
+                else:
+                    self._copier.take(folder, [name])
+
+    def call_in(self) -> None:
+        with self._lock:
+            if self.is_open and self.has_run:
+                raise LoanError(f"the draft of {self.lent.listing.target.root} must be a full copy; try again")
+            for folder, names in self.lent.folders.items() if self.is_open else ():
+                self._copier.take(folder, names)
+            self.is_open = False
+
+    def _new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self._scratch))
+
+    def _inside(self, path: Path) -> str:
+        return os.path.normpath(path).removeprefix(str(self._root)).removeprefix("/")
