@@ -21,8 +21,8 @@ def main() -> None:
     run = measure(options.jobs, ["--sandbox", options.sandbox])
     print(
         f"simulated server, {os.cpu_count()} cores: {run.counts['verified'] / run.seconds:.2f} verified a second "
-        f"(target 4); {run.counts['verified']} of {options.jobs} verified in {run.seconds:.1f} s; "
-        f"{run.cpu_seconds:.1f} s of CPU"
+        f"(target 10); {run.counts['verified']} of {options.jobs} verified in {run.seconds:.1f} s; "
+        f"{run.cpu_seconds / options.jobs:.3f} s of CPU a project, start-up included"
     )
 
 

@@ -17,15 +17,15 @@ _KEPT = 200
 
 def remember(workspace: Path) -> None:
     with suppress(OSError, GraphwrightError):  # only a hint: a run does not depend on it
-        use = Path.cwd(), workspace.resolve()
-        if use in uses():
+        use = [str(Path.cwd()), str(workspace.resolve())]
+        if use in _listed():
             return
         cache = Folder(cache_folder())
         cache.root.mkdir(parents=True, exist_ok=True)
         with cache.open(_LOCK, os.O_WRONLY | os.O_CREAT) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             try:
-                listed = [[str(path) for path in each] for each in [*uses(), use][-_KEPT:]]
+                listed = [*_listed(), use][-_KEPT:]
                 cache.write(_FILE, json.dumps({"version": VERSION, "uses": listed}).encode(), 0o600)
             finally:
                 fcntl.flock(lock, fcntl.LOCK_UN)
@@ -33,8 +33,12 @@ def remember(workspace: Path) -> None:
 
 def uses() -> list[tuple[Path, Path]]:
     """The current folder and the workspace of recent runs."""
+    return [(Path(current), Path(workspace)) for current, workspace in _listed()]
+
+
+def _listed() -> list[list[str]]:
     with suppress(OSError, GraphwrightError, ValueError, TypeError, KeyError):
         record = json.loads(Folder(cache_folder()).read(_FILE))
         if record["version"] == VERSION:
-            return [(Path(current), Path(workspace)) for current, workspace in record["uses"]]
+            return [[os.fspath(current), os.fspath(workspace)] for current, workspace in record["uses"]]
     return []

@@ -103,13 +103,18 @@ def _try_bubblewrap(program: str) -> str:
     return trial_error([program, *_ISOLATION, *_mounts([], []), "/bin/sh", "-c", ":"])
 
 
+@functools.cache
+def _system_places() -> list[tuple[str, dict[str, str]]]:
+    return list(map(follow, system_paths()))
+
+
 def _mounts(readable: Iterable[Path], writable: Iterable[Path]) -> list[str]:
     """Mount each path where it really is, and recreate the links that lead to it."""
     links: dict[str, str] = {}
     options: dict[str, str] = {}
-    for option, paths in (("--ro-bind", [*system_paths(), *readable]), ("--bind", writable)):
-        for path in paths:
-            real, passed = follow(path)
+    followed = {"--ro-bind": [*_system_places(), *map(follow, readable)], "--bind": list(map(follow, writable))}
+    for option, places in followed.items():
+        for real, passed in places:
             if os.path.exists(real):  # noqa: PTH110
                 links |= passed
                 options[real] = option

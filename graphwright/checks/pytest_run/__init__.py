@@ -152,13 +152,15 @@ def _channel() -> BinaryIO:
 
 
 def _has_settings(root: Path, targets: Sequence[str]) -> bool:
+    loan = loan_at(root)
     start = Path(os.path.commonpath([root / target.partition("::")[0] for target in targets] or [root]))
     for folder in (folder.relative_to(root) for folder in (start, *start.parents) if folder.is_relative_to(root)):
         for name, section in _SETTINGS.items():
             with contextlib.suppress(OSError, GraphwrightError):  # an earlier run may have planted a link
-                if loan := loan_at(root):
+                if loan:
                     loan.fetch([root / folder / name])
-                if re.search(section, Folder(root).read(real_path(root, str(folder / name)))):
+                is_there = os.path.lexists(f"{root}/{folder}/{name}")
+                if is_there and re.search(section, Folder(root).read(real_path(root, str(folder / name)))):
                     return True
     return False
 

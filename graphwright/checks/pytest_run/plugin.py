@@ -151,9 +151,10 @@ class Reporter:
         if self._job["repeats"]:
             self._repeat([item for item in session.items if item.nodeid in self._failed])
         scope: dict[str, Any] = {}
-        exec("def test(): assert False", scope)  # with no source file, pytest has none to parse for its report
+        exec("def test(): assert False", scope)
         canary = pytest.Function.from_parent(module, name="test_last", callobj=scope["test"])
         canary.fixturenames = []
+        canary.repr_failure = lambda *_, **__: ""  # type: ignore[method-assign]  # a traceback would cost 10 ms
         if any(report.when == "call" and report.passed for report in runtestprotocol(canary, log=False)):
             self.send("rigged")
 

@@ -1,5 +1,6 @@
 """Virtual environments, built by uv from wheels and cached by what they hold. No package's code runs here."""
 
+import functools
 import hashlib
 import json
 import os
@@ -69,8 +70,14 @@ async def build_environment(requirements: Sequence[str], source: Source) -> Envi
 
     cache = Cache(await in_thread(uv.cache), KEPT_ENVIRONMENTS, KEPT_BYTES, proof="bin/python")
     folder = await cache.entry(await in_thread(environment_key, requirements, source), fill, drop_downloads)
+    return await in_thread(lambda: _environment_in(folder, (folder / "pyvenv.cfg").stat().st_ctime_ns))
+
+
+@functools.lru_cache(maxsize=KEPT_ENVIRONMENTS)
+def _environment_in(folder: Path, built: int) -> Environment:
+    """A cached environment never changes, but it may be dropped and `built` anew."""
     python = folder / "bin" / "python"
-    return Environment(python, tuple(await in_thread(python_paths, python)))
+    return Environment(python, tuple(python_paths(python)))
 
 
 async def interpreter_for(versions: str) -> str | None:
