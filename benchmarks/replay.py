@@ -5,16 +5,20 @@ file that it asks for. Neither reply is indented or has any chatter.
 """
 
 import ast
+import functools
 import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib.util import resolve_name
 from pathlib import PurePosixPath
 
 from benchmarks.loopback import Json
 from benchmarks.one_shot import ROLE
 from benchmarks.signatures import public_signatures
 from benchmarks.task_sets import Task
+from graphwright.toolchains.python.entry import find_entry
+from graphwright.toolchains.python.source import module_name
 
 DERIVED = ("README.md", "requirements.txt")  # the planner is told to leave these out, and empty files
 
@@ -30,7 +34,7 @@ def prompt_text(body: Json) -> str:
 @dataclass(frozen=True)
 class Replay:
     tasks: Sequence[Task]
-    shared_only: bool = False  # list just the names that another file mentions, rather than every public one
+    shared_only: bool = False  # list just the names that another file uses, rather than every public one
 
     def __call__(self, body: Json) -> str:
         prompt, question = prompt_text(body), body["messages"][-1]["content"]
@@ -46,22 +50,43 @@ class Replay:
         raise UnknownRequest(f"no reply to replay for: {question[:600]!r}")
 
     def plan(self, files: Mapping[str, str]) -> Json:
-        entries = [
-            [path, _purpose(path, source), *self._signatures(path, files)]
-            for path, source in files.items()
-            if source and path not in DERIVED
-        ]
-        return {"files": entries, "run": ""}
+        """Every key that the schema requires, as the prompt describes it. No example or convention is given."""
+        planned = [path for path, source in files.items() if source and path not in DERIVED]
+        entry = find_entry(files)
+        return {
+            "conventions": [],
+            "packages": files.get("requirements.txt", "").split(),
+            "files": [[path, _purpose(path, files[path]), *self._signatures(path, files)] for path in planned],
+            "prepare": [],
+            "run": entry.command if entry and entry.kind != "library" else "",
+            "test": "",
+            "examples": [],
+        }
 
     def _signatures(self, path: str, files: Mapping[str, str]) -> list[str]:
         if path.startswith("tests/"):
             return []
-        others = " ".join(source for other, source in files.items() if other != path and other.endswith(".py"))
-        mentioned = set(re.findall(r"\w+", others))
+        used = {name for other in files if other != path for name in _names_used(other, files[other])}
         listed = public_signatures(files[path])
-        return [line for name, line in listed.items() if name in mentioned or not self.shared_only]
+        return [line for name, line in listed.items() if f"{module_name(path)}.{name}" in used or not self.shared_only]
+
+
+@functools.cache
+def _names_used(path: str, source: str) -> frozenset[str]:
+    """The full names of what a file imports, and of any attribute that it may take from those."""
+    nodes = list(ast.walk(ast.parse(source))) if path.endswith(".py") else []
+    package = path.rpartition("/")[0].replace("/", ".")
+    imported: set[str] = set()
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            imported |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            imported |= {f"{module}.{alias.name}" for alias in node.names}
+    attributes = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    return frozenset({*imported, *(f"{name}.{attribute}" for name in imported for attribute in attributes)})
 
 
 def _purpose(path: str, source: str) -> str:
     subject = PurePosixPath(path).stem.replace("_", " ").strip()
-    return (ast.get_docstring(ast.parse(source)) or f"The {subject} part of the project").splitlines()[0]
+    return (ast.get_docstring(ast.parse(source)) or subject).splitlines()[0]
