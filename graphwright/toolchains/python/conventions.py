@@ -9,7 +9,7 @@ from graphwright.checks.tree import Files, Tree, ending
 from graphwright.toolchains.base import Role
 from graphwright.toolchains.packages import Trust, normal_name
 from graphwright.toolchains.python import needs, roles, stated_commands
-from graphwright.toolchains.python.derived_manifest import companions, imported_packages
+from graphwright.toolchains.python.derived_manifest import companions, imported_packages, provided_by
 from graphwright.toolchains.python.entry import Entry, django_manager, find_entry
 from graphwright.toolchains.python.manifest import Manifest, read_manifest, settings_of, table_at
 from graphwright.toolchains.python.reach import in_reach, sources_in_reach
@@ -45,7 +45,7 @@ def recipe_for(files: Tree, declared: Recipe, requirement: str) -> Recipe:
     recipe = replace(declared, prepare=tuple(prepare), suggested=suggested, test=test, start=start)
     install = [*_installation(files, manifest, requirement), *declared.install]
     named = declared_names | {each.name for each in needs.named_in("\n".join(install), "")}
-    if tools := [tool for tool in _tools(files, recipe, named) if normal_name(tool) not in named]:
+    if tools := [tool for tool in _tools(files, recipe, named) if normal_name(tool) not in provided_by(named)]:
         install.append(_pip_install(tools))
     return replace(recipe, install=tuple(dict.fromkeys(install)))
 
@@ -96,8 +96,6 @@ def _tools(files: Files, recipe: Recipe, declared: set[str]) -> list[str]:
         tools += ["pytest", *companions(files.get(EXAMPLES_PATH, ""))]
     if command and command.runner == "pytest" and "DJANGO_SETTINGS_MODULE" in dict(command.variables):
         tools += ["pytest-django"] if django_manager(files) else []
-    if "httpx" in declared:  # Starlette's test client takes either, and older ones only this
-        tools = [tool for tool in tools if tool != "httpx2"]
     return list(dict.fromkeys(tools))
 
 

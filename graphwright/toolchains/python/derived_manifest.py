@@ -77,6 +77,11 @@ def companions(content: str) -> tuple[str, ...]:
     return tuple(package for pattern, package in _table().companions.items() if re.search(pattern, content))
 
 
+def provided_by(names: Collection[str]) -> set[str]:
+    """These packages, and the companions that they make needless."""
+    return {*names, "httpx2"} if "httpx" in names else set(names)  # Starlette's test client takes either
+
+
 def package_for(module: str, candidates: Collection[str] = ()) -> str | None:
     """The package behind an import: one of `candidates` whose name fits, else that of the table."""
     parts = module.split(".")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from graphwright.checks.tree import Files, Tree, ending
 from graphwright.toolchains.packages import Trust, normal_name
 from graphwright.toolchains.python import roles
-from graphwright.toolchains.python.derived_manifest import NOT_PROVIDED, imported_packages
+from graphwright.toolchains.python.derived_manifest import NOT_PROVIDED, imported_packages, provided_by
 from graphwright.toolchains.python.manifest import REQUIREMENTS, read_manifest
 from graphwright.toolchains.python.requirement_lines import ManifestError, declared, logical_lines
 
@@ -32,9 +32,9 @@ def completed_requirements(
     known = imported_packages(users, ending(users, ".py"), trust) if REQUIREMENTS in files else None
     listed = {each.name for each in manifest.packages if each.path == REQUIREMENTS} | {"pytest"}
     listed |= set(map(_name, known.packages)) if known else set()
-    if "httpx" in {*listed, *map(_name, planned)}:  # Starlette's test client takes either
-        listed.add("httpx2")
-    new = {_name(line): line for line in reversed([*planned, *imported.packages]) if _name(line) not in listed}
+    provided = provided_by({*listed, *map(_name, planned)})
+    wanted = [*planned, *(line for line in imported.packages if _name(line) not in provided)]
+    new = {_name(line): line for line in reversed(wanted) if _name(line) not in listed}
     lines = sorted(new.values(), key=str.lower)
     if not (planned or manifest.paths):  # a declared package may provide a module under any name
         unmet = (module for path, module in imported.unmet if path not in users and roles.is_source(path, files[path]))
