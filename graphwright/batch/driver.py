@@ -50,6 +50,7 @@ class Driver:
         self._rollout = rollout
         self._renders = Renders(ledger, services.workspace)
         self._paid_now: set[str] = set()
+        self._made_now: set[str] = set()
         self.stopped = ""  # why no more jobs are started
         self.fault: MachineError | None = None
 
@@ -83,7 +84,7 @@ class Driver:
         else:
             resumed = job.name not in self._paid_now
             result.update({"row": job.row, "resumed": resumed, "cost": cost_of(result["usage"], self._prices)})
-        return self._rollout.described(job, result) if self._rollout else result
+        return self._rollout.described(job, result, job.name in self._made_now) if self._rollout else result
 
     def files(self, job: BatchJob) -> list[FileArtifact]:
         return (self._ledger.draft(job) or RunState()).get("files_to_write", [])
@@ -143,6 +144,7 @@ class Driver:
         if self._rollout is None:
             return await self._generate(job, drafter)
         if await in_thread(self._needs_draft, job):
+            self._made_now.add(job.name)
             await self._generate(job, drafter)
         if await in_thread(self._is_behind, job):
             await self._rollout.bring_up(job, self._services.group)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from graphwright.batch.drafting import Recipe
@@ -11,7 +11,7 @@ from graphwright.checks import results
 from graphwright.concurrency import held
 from graphwright.files import Change, Workspace
 from graphwright.judge import verdict
-from graphwright.judge.judge import Judge
+from graphwright.judge.judge import Judge, Judgement
 from graphwright.judge.terms import Terms
 from graphwright.new.scaffold import drafts_with
 from graphwright.sandbox import Sandbox
@@ -26,23 +26,23 @@ class Recheck:
     sandbox: Sandbox
     workspace: Workspace
 
-    async def checks(self, job: BatchJob, changes: Sequence[Change]) -> list[Check]:
+    async def judge(self, job: BatchJob, changes: Sequence[Change]) -> Judgement:
         """Failures that the project had before a change are reported, and not counted."""
         if not self.recipe.verify:
-            return []
+            return Judgement([], [], {})
         after = await self._examine(job, changes)
-        if not changes or not self.workspace.target(job.name).exists() or verdict.status_of(after) != "failing":
+        if not changes or not self.workspace.target(job.name).exists() or verdict.status_of(after.checks) != "failing":
             return after
         before = await self._examine(job, ())
-        known = {_identity(check, finding) for check in before for finding in check["findings"]}
-        return [_unless_known(check, known) for check in after]
+        known = {_identity(check, finding) for check in before.checks for finding in check["findings"]}
+        return replace(after, checks=[_unless_known(check, known) for check in after.checks])
 
-    async def _examine(self, job: BatchJob, changes: Sequence[Change]) -> list[Check]:
+    async def _examine(self, job: BatchJob, changes: Sequence[Change]) -> Judgement:
         trust = Trust(f"{job.requirement}\n{self.recipe.guidance}", self.recipe.allow_packages)
         setup = Setup(self.sandbox, self.workspace.target(job.name), trust)
         terms = Terms(job.requirement, user_tests=[file["path"] for file in job.tests], command=self.recipe.check)
         async with held(partial(drafts_with, self.workspace, job.name, changes)) as take_draft:
-            return (await Judge(take_draft, setup, terms).examine()).checks
+            return await Judge(take_draft, setup, terms).examine()
 
 
 def _unless_known(check: Check, known: set[str]) -> Check:

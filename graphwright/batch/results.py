@@ -27,7 +27,7 @@ Effect = Literal["made", "updated", "unchanged", "conflict", "held back"]
 
 
 class TemplateResult(TypedDict):
-    """What the template, as it is now, did to one project."""
+    """What the template did to one project in this run."""
 
     version: str  # as `git describe` gives it; empty for a plain folder
     effect: Effect

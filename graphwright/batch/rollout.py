@@ -1,6 +1,7 @@
 """Bringing a project up to its row's render with no model: merge, check, then write all of it or none."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from graphwright.batch.disk import machine_fault
@@ -22,6 +23,7 @@ from graphwright.templates.merging import Merge, merge
 from graphwright.templates.merging_lines import CONFLICT_MARK
 from graphwright.templates.updated import as_last_updated
 
+_MANIFESTS = ("package.json", "go.mod", "Cargo.toml")  # those whose toolchains write locks
 # In the place of a run's id.
 _NOT_WRITTEN = "not-written"
 _FOUND = "found"  # the folder held the template's files already
@@ -65,7 +67,9 @@ class Rollout:
             merged = await in_thread(self._merge, job, base, await self._last_render(job, base))
             checks = []
             if not merged.conflicts:
-                checks = await self._recheck.checks(job, merged.changes)
+                judgement = await self._recheck.judge(job, merged.changes)
+                checks = judgement.checks
+                await in_thread(self._refresh_locks, job, merged, judgement.locks)
             await in_thread(self._conclude, _Work(job, base, merged, checks, began), group)
         except (GraphwrightError, OSError) as error:
             if fault := machine_fault(error):
@@ -74,7 +78,7 @@ class Rollout:
             await in_thread(self.renders.record, Step(job.name, self.key(job), _NOT_WRITTEN, outcome))
             self._tried.add(job.name)
 
-    def described(self, job: BatchJob, result: JobResult) -> JobResult:
+    def described(self, job: BatchJob, result: JobResult, is_made_now: bool) -> JobResult:
         """The result of the model's work, if any, with that of the latest roll-out on top."""
         step = self.renders.latest(job.name) if job.name in self._tried else self.renders.base(job.name)
         if job.requirement and not is_written(result):
@@ -82,14 +86,16 @@ class Rollout:
         if step is None or step.render != self.key(job):
             return result | {"status": "pending"}
         outline, files = self.renders.outline(step.render)
+        effect: Effect = "made" if is_made_now else "unchanged"
         about = TemplateResult(
-            version=self._template.version, effect="made", changed=[], conflicts=[], notes=outline.notes
+            version=self._template.version, effect=effect, changed=[], conflicts=[], notes=outline.notes
         )
         result = result | {"template": about, "files": sorted({*files, *result["files"]})}
         if (outcome := step.outcome) is None:
             return result
-        about.update({"effect": outcome["effect"], "changed": outcome["changed"], "conflicts": outcome["conflicts"]})
-        about["notes"] += outcome["notes"]
+        if job.name in self._tried:
+            about["effect"], about["changed"] = outcome["effect"], outcome["changed"]
+            about["conflicts"], about["notes"] = outcome["conflicts"], [*outline.notes, *outcome["notes"]]
         return result | {
             "status": outcome["status"],
             "checks": outcome["checks"],
@@ -116,6 +122,17 @@ class Rollout:
             if (folder / path).is_file() and CONFLICT_MARK in (folder / path).read_bytes():
                 merged.conflicts[path] = "it still holds the marks of a conflict"
         return merged
+
+    def _refresh_locks(self, job: BatchJob, merged: Merge, locks: Mapping[str, str]) -> None:
+        """A lock that the project has, and the template has not, follows the template's change to a manifest."""
+        changed = {change.path for change in merged.changes}
+        if not any(path.rpartition("/")[2] in _MANIFESTS for path in changed):
+            return
+        project = Folder(self._workspace.target(job.name), hard_links=True)
+        for path in locks.keys() - changed - self.renders.outline(self.key(job))[1].keys():
+            if project.status(path) and (now := project.digest(path)) != digest(locks[path].encode()):
+                merged.changes.append(Change(path, locks[path].encode(), now))
+                merged.sources[path] = path, now
 
     def _new_tests(self, job: BatchJob) -> dict[str, Change]:
         """A row with no requirement has no draft to bring its tests, so they come with the template's files."""

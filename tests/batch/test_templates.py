@@ -100,6 +100,7 @@ def test_a_roll_out_keeps_the_models_code_and_peoples_edits_and_one_undo_takes_i
     assert tree(ws / "a")["app.py"] == before[0]["app.py"] and tree(ws / "a")["logo.png"][0] == PNG
     assert tree(ws / "b")["run.sh"][1] & 0o100 and not (ws / "a/old.txt").exists()
     after = tree(ws / "a"), tree(ws / "b")
+    assert set(effects(run_batch(rows, ws, template=source, verify=False)).values()) == {"unchanged"}
 
     Workspace(ws).undo()
     assert (tree(ws / "a"), tree(ws / "b")) == before
@@ -203,3 +204,15 @@ def test_a_roll_out_keeps_a_random_secret(tmp_path, ws):
         return (ws / "a/settings.py").read_text()
 
     assert run(1).replace("VERSION = 1", "VERSION = 2") == run(2)
+
+
+@pytest.mark.toolchain
+def test_a_projects_lock_follows_the_templates_manifest(tmp_path, ws):
+    def run(version):
+        files = {"Cargo.toml": f'[package]\nname = "a"\nversion = "{version}"\nedition = "2021"\n', "src/lib.rs": ""}
+        return run_batch([{"name": "a"}], ws, template=copier_template(tmp_path / "t", {}, files))
+
+    run("0.1.0")
+    write(ws, {"a/Cargo.lock": 'version = 3\n\n[[package]]\nname = "a"\nversion = "0.1.0"\n'})
+    assert effects(run("0.2.0")) == {"a": "updated"}
+    assert '"0.2.0"' in (ws / "a/Cargo.lock").read_text()

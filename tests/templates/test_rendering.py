@@ -179,6 +179,22 @@ def test_a_template_reaches_nothing_outside_and_what_is_left_out_is_named(tmp_pa
     assert "files: link" in notes
 
 
+def test_several_choices_a_dictionary_and_a_nested_template_are_answered_in_text(tmp_path):
+    settings = {"tags": {"type": "str", "multiselect": True, "choices": ["a", "b", "c"], "default": []}}
+    copier_template(tmp_path / "copier", settings, {"file.jinja": "{{ tags | join('+') }}"})
+    nested = {"templates": {name: {"path": f"./{name}"} for name in ("first", "second")}}
+    write(tmp_path / "outer", {"cookiecutter.json": json.dumps(nested)})
+    for name in nested["templates"]:
+        files = {"file": f"{name} {{{{ cookiecutter.labels }}}}"}
+        cookiecutter_template(tmp_path / "outer" / name, {"labels": {"a": "1"}}, files)
+
+    [several] = render_each(tmp_path / "copier", {"tags": "c, a"})
+    [inner] = render_each(tmp_path / "outer", {"templates": "second", "labels": '{"b": "{{ 1 }}"}'})
+
+    assert several.files["file"] == b"a+c"
+    assert inner.files["file"] == b"second {'a': '1', 'b': '{{ 1 }}'}"
+
+
 def test_a_repository_gives_its_latest_tag_or_the_ref_that_is_named(tmp_path):
     source = copier_template(tmp_path / "t", {}, {})
     for version in ("v1.9", "v1.10", "v2.0rc1"):

@@ -30,9 +30,11 @@ _STARTS_A_SHELL = re.compile(r"""\b(system|popen|getoutput|getstatusoutput)\b|\b
 _NO_NETWORK = re.compile(
     r"name resolution|resolve host|name or service not known|nodename nor servname|network is unreachable|dns error"
     r"|failed to lookup address|getaddrinfo|EAI_AGAIN|ENOTFOUND|ENETUNREACH|dial (tcp|udp)"
-    r"|no matching distribution found|all attempts to connect|error sending request|urlopen error",
+    r"|no matching distribution found|all attempts to connect|error sending request|urlopen error"
+    r"|connection refused|ECONNREFUSED|(failed to|could not|couldn't|unable to) connect|no address associated",
     re.IGNORECASE,
 )
+_DOWNLOADS = re.compile(r"\b(curl|wget)\b")  # they are often told to fail in silence
 _OUTPUT_BYTES = 100_000
 
 
@@ -85,7 +87,7 @@ class Scripts:
             self._is_running = False
             output.seek(max(0, output.seek(0, os.SEEK_END) - _OUTPUT_BYTES))
             said = _unmasked(output.read().decode(errors="replace"))
-        if _NO_NETWORK.search(said):
+        if _NO_NETWORK.search(said) or (error and not said.strip() and _DOWNLOADS.search(source)):
             self.notes.append(f"The template's {label} needs the network, so it did not finish.")
         elif error:
             raise RefusalError(self._failure(label, source, said or str(error)))
