@@ -46,7 +46,8 @@ def pins(name):
 def test_the_package_declares_exactly_what_it_imports(imported_by):
     by_path = {"nono-py"}  # in sandbox/confinement/confine.py
     grammars = {f"tree-sitter-{name}" for name in ("java", "javascript", "typescript")}  # in editing/outlines.py
-    assert set(by_name(PRODUCT)) == imported_by("graphwright") | by_path | grammars
+    for_templates = {"copier-template-extensions"}  # they load it by name
+    assert set(by_name(PRODUCT)) == imported_by("graphwright") | by_path | grammars | for_templates
 
 
 def test_requirements_txt_covers_the_tests_examples_and_benchmarks(imported_by):

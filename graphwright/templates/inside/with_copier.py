@@ -6,7 +6,6 @@ from itertools import pairwise
 from pathlib import Path, PurePath
 from typing import Any
 
-import jinja2_ansible_filters  # noqa: F401 - else Copier loads it anew for each project
 from copier._main import Worker
 from copier._template import Task, Template
 from copier._user_data import Question
