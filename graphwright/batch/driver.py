@@ -244,7 +244,7 @@ class Driver:
     def _result(self, job: BatchJob, state: RunState) -> JobResult:
         usage = state.get("usage", no_usage())
         has_files = state.get("status", "aborted") != "aborted" and not state.get("kept")
-        return JobResult(
+        result = JobResult(
             name=job.name,
             row=job.row,
             requirement=job.requirement,
@@ -259,3 +259,6 @@ class Driver:
             run_id=state.get("run_id", ""),
             run_command=state.get("run_command", ""),
         )
+        if other_parts := state.get("other_parts"):
+            result["other_parts"] = other_parts
+        return result

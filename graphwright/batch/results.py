@@ -52,6 +52,7 @@ class JobResult(TypedDict):
     seconds: float
     run_id: str
     run_command: str
+    other_parts: NotRequired[list[list[str]]]  # of a mixed project: the commands of each further part
     template: NotRequired[TemplateResult]
 
 

@@ -67,7 +67,8 @@ function detail(job) {
     ...section("Errors", job.errors.map((error) => element("pre", "", error))),
     ...section("Checks", job.checks.flatMap(checkLines)),
     ...section("Files", job.files.map((path) => fileLine(path, contents))),
-    ...section("Run it", job.run_command ? [element("pre", "", job.run_command)] : []),
+    ...section("Run it", [job.run_command, ...(job.other_parts ?? []).map((steps) => steps.join(" && "))]
+      .filter(Boolean).map((command) => element("pre", "", command))),
     ...section("Usage", [element("p", "quiet", facts.join(" · "))]));
 }
 
