@@ -42,7 +42,7 @@ class Search:
         self.services = services
         self.story = state["story"]
         setup = services.setup(state.get("description") or "")
-        self.project = Project(services.workspace.root.resolve(), services.workspace.draft())
+        self.project = Project(services.workspace.root.resolve(), services.workspace.draft(borrow=True))
         self.runner = Runner(self.project, setup, services.check)
         try:
             self.guard = Guard(self.project, services.only, services.check)

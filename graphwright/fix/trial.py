@@ -161,7 +161,9 @@ class Trial:
 
     async def other_harm(self, patch: Patch) -> list[str]:
         """All that the judge asks besides the tests: that the project still parses, installs and starts."""
-        judge = Judge(partial(Draft.take, self.project.target), self._runner.setup, Terms(runs_tests=False))
+        judge = Judge(
+            partial(Draft.take, self.project.target, borrow=True), self._runner.setup, Terms(runs_tests=False)
+        )
         return describe((await judge.examine(self.project.changes(patch))).checks)
 
     def _broken(self, report: TestReport) -> list[str]:

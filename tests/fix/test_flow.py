@@ -209,7 +209,7 @@ def test_each_attempt_is_streamed_and_a_fresh_graph_goes_on_after_a_crash(ws):
 def test_a_cancelled_run_leaves_no_draft_and_is_recorded(ws, monkeypatch):
     make(ws, CALC)
     drafts, take = [], Draft.take
-    monkeypatch.setattr(Draft, "take", lambda *arguments: drafts.append(take(*arguments)) or drafts[-1])
+    monkeypatch.setattr(Draft, "take", lambda *args, **options: drafts.append(take(*args, **options)) or drafts[-1])
 
     async def cancel_while_asking():
         async def respond(_):
