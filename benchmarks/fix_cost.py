@@ -3,8 +3,9 @@
 python -m benchmarks.fix_cost FOLDER [...]
 
 Each checkout's newest bug fix is replayed, as in `fix_commits`. Both sides are measured in CPU seconds, children
-included, with the environment built. The plain run is the project's test command in that environment, with its bytecode
-cached. The time to start Python and import graphwright is left out.
+included, with the environment built. The plain run is the project's test command in that environment: cold, as on a
+fresh checkout, and warm, with the project's bytecode cached.
+The time to start Python and import graphwright is left out.
 """
 
 import argparse
@@ -24,27 +25,34 @@ from graphwright.sandbox import choose_sandbox
 from graphwright.toolchains.base import Setup, Site, TestRequest
 from graphwright.toolchains.registry import find_parts
 
-ROUNDS = 3
+ROUNDS = 2
+# The sandbox removes every `__pycache__` before a command.
+_WITH_BYTECODE = "env -u PYTHONDONTWRITEBYTECODE PYTHONPYCACHEPREFIX=$PWD/.bytecode"
 
 
 def cpu_seconds() -> float:
     return sum(os.times()[:4])
 
 
-async def plain_run(folder: Path) -> float:
-    async def timed(site: Site) -> float:
-        command = f"env -u PYTHONDONTWRITEBYTECODE {site.part.recipe.test}"
-        await site.run(command)
+async def plain_runs(folder: Path) -> tuple[float, float]:
+    """Cold and warm."""
+
+    async def timed(site: Site, command: str) -> float:
         began = cpu_seconds()
         for _ in range(ROUNDS):
             await site.run(command)
         return (cpu_seconds() - began) / ROUNDS
 
+    async def both(site: Site) -> tuple[float, float]:
+        cold, caching = await timed(site, site.part.recipe.test), f"{_WITH_BYTECODE} {site.part.recipe.test}"
+        await site.run(caching)
+        return cold, await timed(site, caching)
+
     with Draft.take(folder) as draft:
         setup = Setup(choose_sandbox("auto"), folder, extra_packages=("pytest",))
         run = PartRun(Bench(lambda: draft, setup, (), reused=draft), find_parts(tree_of(draft), tree_of(draft))[0])
         await run.test(TestRequest())  # this finds any further package that the tests need
-        return await run.on_site(timed)
+        return await run.on_site(both)
 
 
 def measure(checkout: Path) -> list | None:
@@ -59,8 +67,9 @@ def measure(checkout: Path) -> list | None:
             began = cpu_seconds()
             for _ in range(ROUNDS):
                 graph.invoke({})
-            fixing, plain = (cpu_seconds() - began) / ROUNDS, asyncio.run(plain_run(folder))
-            return [commit.name, round(plain, 2), round(fixing, 2), round(fixing / plain, 1)]
+            fixing = (cpu_seconds() - began) / ROUNDS
+            cold, warm = asyncio.run(plain_runs(folder))
+            return [commit.name, *(round(each, 2) for each in (fixing, cold, warm, fixing / cold, fixing / warm))]
     return None
 
 
@@ -69,9 +78,9 @@ def main() -> None:
     parser.add_argument("folders", nargs="+", type=Path)
     leave_our_environment()
     rows = list(filter(None, map(measure, checkouts(parser.parse_args().folders))))
-    print(table(["Commit", "Plain run", "fix", "Ratio"], rows))
-    total = sum(row[2] for row in rows) / sum(row[1] for row in rows)
-    print(f"\nmedian {statistics.median(row[3] for row in rows):.1f}; of the totals {total:.1f}")
+    print(table(["Commit", "fix", "Cold run", "Warm run", "Times cold", "Times warm"], rows))
+    cold, warm = (statistics.median(row[column] for row in rows) for column in (4, 5))
+    print(f"\nmedian: {cold:.1f} times a cold run, {warm:.1f} times a warm one")
 
 
 if __name__ == "__main__":
