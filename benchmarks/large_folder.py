@@ -13,6 +13,7 @@ import re
 import resource
 import statistics
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -131,6 +132,7 @@ def measure(kind: str, options: argparse.Namespace) -> Iterator[list[str]]:
                 for _ in range(options.repeat)
             ]
             without, among = map(statistics.median, zip(*turns, strict=True))
+            print(f"{kind}, {name}: {among / without:.1f} times", file=sys.stderr)
             yield [kind, name, f"{without:.2f}", f"{among:.2f}", f"{among / without:.1f}"]
 
 

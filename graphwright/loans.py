@@ -30,7 +30,7 @@ class Loan(Protocol):
     def overlay(self) -> Overlay | None:
         """For one run. None if the draft holds all its files by now."""
 
-    def confirm(self) -> None:
+    def confirm(self, overlay: Overlay) -> None:
         """After a run: `LoanError` unless all that it could read of the target is as it was listed."""
 
     def lends(self, path: Path) -> bool:

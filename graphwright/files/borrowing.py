@@ -22,28 +22,28 @@ class DraftLoan:
         self._root = root
         self._scratch = scratch
         self.has_run = False  # then the draft may hold the overlay's marks for what a run deleted
+        self._mask: Path | None = None
+        self._lent_to: dict[Overlay, Lent] = {}  # as each run's mask knew it
         self._lock = threading.RLock()
 
     def overlay(self) -> Overlay | None:
         with self._lock:
             if self.is_open and not self.lent.are_names_unchanged():
-                self.call_in()
+                self._renew()
             if not self.is_open:
                 return None
-            mask = self._scratch / "mask"
             try:
-                if not mask.exists():
-                    unfinished = self._new_folder()
-                    self.lent.write_mask(Folder(unfinished))
-                    unfinished.rename(mask)
+                self._mask = self._mask or self._new_mask()
             except OSError:  # before Linux 5.8, only root can make a whiteout
                 self.call_in()
                 return None
-            return Overlay(self._root, mask, self.lent.listing.target.root, self._new_folder())
+            overlay = Overlay(self._root, self._mask, self.lent.listing.target.root, self._new_folder())
+            self._lent_to[overlay] = self.lent
+            return overlay
 
-    def confirm(self) -> None:
+    def confirm(self, overlay: Overlay) -> None:
         self.has_run = True
-        if not self.lent.is_unchanged():
+        if not self._lent_to.pop(overlay).is_unchanged():
             raise LoanError(f"{self.lent.listing.target.root} changed while code ran on it; try again")
 
     def lends(self, path: Path) -> bool:
@@ -69,6 +69,17 @@ class DraftLoan:
             for folder, names in self.lent.folders.items() if self.is_open else ():
                 self._copier.take(folder, names)
             self.is_open = False
+
+    def _renew(self) -> None:
+        if lent := self.lent.renewed():
+            self.lent, self._mask = lent, None
+        else:
+            self.call_in()
+
+    def _new_mask(self) -> Path:
+        mask = self._new_folder()
+        self.lent.write_mask(Folder(mask))
+        return mask
 
     def _new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._scratch))

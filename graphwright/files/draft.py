@@ -114,9 +114,14 @@ class Draft:
             return self._first_read[path]
         if (listed := self._borrowed(path)) is None:
             return self._originals.content(path)
-        with suppress(OSError, GraphwrightError):
+        if listed.st_size > limits.TEXT_FILE_BYTES:
+            return None
+        with suppress(OSError, GraphwrightError), self._target.open(path) as file:
+            content = file.read(listed.st_size)
+            if signature(os.fstat(file.fileno())) == signature(listed):
+                return self._first_read.setdefault(path, content)
             content = self._target.read(path)
-            if self._originals.is_unchanged_in_target(path, listed) or not self._listing.is_new_secret(path):
+            if not self._listing.is_new_secret(path):
                 return self._first_read.setdefault(path, content)
         return None
 

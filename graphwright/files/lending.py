@@ -1,10 +1,12 @@
 """Which files of a large target are lent to a draft, and how all else in it is kept from a run's sight."""
 
+import copy
 import os
 import stat
 import sys
 from collections import Counter
 
+from graphwright.errors import RefusedError
 from graphwright.files.folder import Folder
 from graphwright.files.listing import ListedFolder, Listing
 
@@ -48,6 +50,15 @@ class Lent:
     def are_names_unchanged(self) -> bool:
         """Whether no name has come or gone. The mask knows only those that were listed."""
         return self.listing.is_unchanged(dict.fromkeys(self.folders, ()))
+
+    def renewed(self) -> "Lent | None":
+        """After other names have come or gone, such as an editor's swap file. None if what is lent has changed."""
+        lent = copy.copy(self)
+        try:
+            lent.listing = self.listing.with_names_now(self.folders)
+        except (OSError, RefusedError):
+            return None
+        return lent if lent.is_unchanged() else None
 
     def is_unchanged(self) -> bool:
         """Whether that holds, and no lent file was written to: it might hold a key by now."""

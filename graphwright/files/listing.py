@@ -1,11 +1,12 @@
 """What of a target belongs in a draft. One walk finds it, and serves any number of drafts."""
 
+import copy
 import os
 import stat
 import time
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from graphwright.files.folder import CLOCK_TICK_NS, WALK_LEVELS, Entry, Folder, open_folder
@@ -62,6 +63,16 @@ class Listing:
             return all(self._is_as_listed(folder, each) for folder, each in names.items())
         except OSError:
             return False
+
+    def with_names_now(self, folders: Iterable[str]) -> "Listing":
+        """The same files, but with all the names that these folders hold by now. Those that are new stay out."""
+        listing = copy.copy(self)
+        listing.folders, listing._began_ns = dict(self.folders), time.time_ns()
+        for path in folders:
+            with self.target.opened(path) as folder:
+                status = os.fstat(folder)
+                listing.folders[path] = replace(self.folders[path], status=status, names=os.listdir(folder))  # noqa: PTH208
+        return listing
 
     def _is_as_listed(self, path: str, names: Iterable[str]) -> bool:
         listed = self.folders[path]

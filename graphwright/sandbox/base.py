@@ -104,7 +104,7 @@ class Sandbox(ABC):
         if overlay:
             with suppress(NoOverlayError):
                 outcome = await attempt(overlay)
-                await in_thread(loan.confirm)
+                await in_thread(loan.confirm, overlay)
                 if _FOLDER_NOT_RENAMED.search(outcome.stdout + outcome.stderr):
                     raise LoanError("a borrowed folder cannot be renamed")
                 return outcome

@@ -120,7 +120,12 @@ def test_changes_are_seen_over_the_borrowed_files(mounting, tmp_path):
 
 def test_a_secret_that_appears_before_a_run_is_not_seen(mounting, tmp_path):
     with Draft.take(build(tmp_path, DATA), borrow=True) as draft:
-        build(tmp_path, {"data/.env": CANARY, "data/deep/c.txt": KEY})
+        shell(mounting, draft, "true")
+        build(tmp_path, {"data/.env": CANARY, "new/.env": CANARY})
+        assert CANARY not in shell(mounting, draft, LOOK)
+        assert not (draft.root / "top.csv").exists()
+        draft.reset()
+        build(tmp_path, {"data/b.pem": CANARY, "data/deep/c.txt": KEY})
         seen = shell(mounting, draft, LOOK)
         assert "data/a.csv:1" in seen
         assert CANARY not in seen
