@@ -55,11 +55,18 @@ class PartRun:
             excused = set() if preparation is Preparation.NONE else suite.absent.keys()
             mendable = failures(suite.report).keys() - excused
             other = await attempt(preparation) if mendable else None
-            if other and len(other.report.passes) > len(suite.report.passes):
+            if other and self._is_truer(other, suite, preparation):
                 suite, best = other, preparation
         if not request.targets:
             self._preparation = best  # the whole suite has shown which reading is right
         return suite
+
+    def _is_truer(self, other: Suite, suite: Suite, preparation: Preparation) -> bool:
+        """It passes more. Or as many, and a build has changed how they fail: before it they only lacked built files."""
+        gain = len(other.report.passes) - len(suite.report.passes)
+        is_built = preparation is Preparation.ALL and self.part.toolchain.has_build
+        before, after = ({each.message for each in failures(run.report).values()} for run in (suite, other))
+        return gain > 0 or (gain == 0 and is_built and before != after)
 
     async def start(self) -> Check | None:
         start = self.part.toolchain.start

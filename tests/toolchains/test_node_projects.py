@@ -190,6 +190,8 @@ def test_a_prepare_script_that_compiles_is_the_build(tmp_path):
     files = project(main="built.js", scripts={"prepare": "npm run compile", "compile": "cp calc.js built.js"})
     files["test/calc.test.js"] = files["test/calc.test.js"].replace("../calc.js", "../built.js")
     assert (report := check(tmp_path, files))["status"] == "verified", said(report)
+    (finding,) = findings(check(tmp_path, {"calc.js": "throw new Error('the true cause');"}))
+    assert "the true cause" in finding["message"]
 
 
 def test_npm_is_given_no_setting_that_it_warns_of(tmp_path):
