@@ -53,7 +53,7 @@ async def check_folder(
         raise MachineError(f"nothing can be run: {why_no_sandbox()}")
     setup = Setup(sandbox, folder, Trust(allowed=allow_packages), seconds=seconds)
     # Unless a model reads the findings, the draft may hold the keys and certificates that the project has committed.
-    take_draft = partial(Draft.take, folder, with_secrets=not is_asked_by_a_model())
+    take_draft = partial(Draft.take, folder, with_secrets=not is_asked_by_a_model(), borrow=True)
     judgement = await Judge(take_draft, setup, Terms(command=command), report).examine()
     checks, status = judgement.checks, verdict.status_of(judgement.checks)
     if status != "failing" and (lack := verdict.could_not_run(checks)):

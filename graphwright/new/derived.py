@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, count
 
-from graphwright.checks.tree import Files, Tree
+from graphwright.checks.tree import Files, Tree, matching
 from graphwright.files.paths import join
 from graphwright.new.examples.reading import CommandExample
 from graphwright.new.examples.test_file import EXAMPLES_HEADING, binding_examples, example_tests, starts_project
@@ -30,6 +30,7 @@ _SAY_NOTHING = ("main", "app", "cli", "server", "src", "run", "__main__")
 _OPENING = re.compile(r"(?i)(?:(?:please|build|create|write|make|generate|me) +)*([^\W_](?:[\w '/+-]|\.(?=\w))*)")
 _REQUIREMENT_HEADING = "\n## Requirement\n\n"
 _SERVES = "serves at <"
+_ANY_README = re.compile(r"(?i)readme(\.\w+)?")
 _LISTS = (".gitignore", ".dockerignore")
 _EXAMPLES_FILE = re.compile(re.escape(EXAMPLES_PATH.removesuffix(".py")) + r"(_\d+)?\.py$")
 
@@ -174,7 +175,7 @@ def _readme(files: Files, spec: Spec, parts: Sequence[Part], recipes: Sequence[R
         return updated if stored and spec.may_replace and updated != text else None
     # The requirement of a change describes no project.
     is_change = spec.is_change and (spec.removed or any(path in spec.existing for path in files))
-    if is_change or any(re.fullmatch(r"(?i)readme(\.\w+)?", path) for path in (*files, *spec.existing)):
+    if is_change or matching(spec.with_files(files), _ANY_README):
         return None
     text = spec.requirement.strip()
     text = text if len(text) <= _QUOTED_CHARACTERS else f"{text[:_QUOTED_CHARACTERS]}…"

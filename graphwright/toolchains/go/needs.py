@@ -90,7 +90,7 @@ def read_needs(go: Go, part: Part, draft: Draft) -> Needs:
 
 def _paths_in(draft: Draft) -> list[str]:
     """With those that a change added."""
-    return [path for path in sorted({*draft.paths(), *draft.intent.made}) if (draft.root / path).is_file()]
+    return [path for path in sorted({*draft.paths(), *draft.intent.made}) if draft.holds_file(path)]
 
 
 def _inner_modules(tree: Tree, folder: str) -> list[str]:

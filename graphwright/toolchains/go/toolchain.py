@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from graphwright.checks.conventions import in_test_folder, is_aside
 from graphwright.checks.pytest_run import TestReport
-from graphwright.checks.tree import Files, Tree
+from graphwright.checks.tree import Files, Tree, named
 from graphwright.files import Draft
 from graphwright.files.paths import join, parents
 from graphwright.state import Check
@@ -29,7 +29,7 @@ class Go:
     has_build = True
 
     def detect(self, files: Tree) -> list[str]:
-        manifests = [path for path in files if PurePosixPath(path).name == "go.mod"]
+        manifests = named(files, "go.mod")
         if not manifests:
             return [""] if "main.go" in files else []
         own = (path for path in manifests if source.is_built(f"{path}.go") and not is_aside(path))

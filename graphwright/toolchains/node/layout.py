@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 
 from graphwright.checks.conventions import in_test_folder, is_aside
-from graphwright.checks.tree import Files, Tree
+from graphwright.checks.tree import Files, Tree, ending, selected
 from graphwright.files.paths import is_within, join, parents
 from graphwright.toolchains.node import roles
 from graphwright.toolchains.node.manifest import MANIFEST, all_manifests, manifest_folders, read_manifest
@@ -58,20 +58,22 @@ def _module(path: str) -> str:
 
 
 def other_code(files: Files) -> list[str]:
-    return [path for path in files if path.endswith(_OTHER_CODE) and not is_aside(path)]
+    return selected(
+        files, other_code, lambda paths: [path for path in ending(paths, *_OTHER_CODE) if not is_aside(path)]
+    )
 
 
 def is_of_another_language(files: Files) -> bool:
     others = other_code(files)
     has_manifest = any(name in files for name in _OTHER_MANIFESTS)
-    return bool(others) and (has_manifest or len(others) >= sum(path.endswith(roles.CODE) for path in files))
+    return bool(others) and (has_manifest or len(others) >= len(ending(files, *roles.CODE)))
 
 
 def _is_project(files: Tree, is_beside_another: bool) -> bool:
     manifest = read_manifest(files)
     if is_of_another_language(files):
         return manifest.runs("test", _KNOWN_RUNNER) and bool(roles.test_files(files))
-    code = [path for path in files if path.endswith((*roles.CODE, ".html")) and not re.search(r"\.config\.\w+$", path)]
+    code = [path for path in ending(files, *roles.CODE, ".html") if not re.search(r"\.config\.\w+$", path)]
     if not (code and is_beside_another):
         return bool(code)
     is_app = (SERVERS | _FRONT_ENDS) & manifest.packages.keys() and {"start", "dev"} & manifest.scripts.keys()

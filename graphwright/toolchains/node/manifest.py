@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from graphwright.checks.tree import Files
+from graphwright.checks.tree import Files, named
 
 MANIFEST = "package.json"
 GROUPS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
@@ -76,7 +76,7 @@ def lock_of(files: Files) -> str | None:
 
 
 def manifest_folders(files: Files) -> list[str]:
-    return sorted(posixpath.dirname(path) for path in files if posixpath.basename(path) == MANIFEST)
+    return sorted(posixpath.dirname(path) for path in named(files, MANIFEST))
 
 
 def pnpm_workspace(files: Files) -> dict[str, Any]:

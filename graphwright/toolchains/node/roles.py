@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from graphwright.checks.conventions import is_aside, is_named_like_a_test, is_named_like_test_settings
-from graphwright.checks.tree import Files
+from graphwright.checks.tree import Files, ending
 from graphwright.toolchains.base import Role
 from graphwright.toolchains.node.manifest import LOCKS, MANIFEST
 
@@ -46,7 +46,7 @@ def _holds_tests(content: str) -> bool:
 
 
 def test_files(files: Files) -> list[str]:
-    named = (path for path in files if path.endswith(CODE) and role(path, None) is Role.TEST and not is_aside(path))
+    named = (path for path in ending(files, *CODE) if role(path, None) is Role.TEST and not is_aside(path))
     return [path for path in named if _holds_tests(files[path])]
 
 

@@ -54,7 +54,8 @@ def _is_worth_keeping(site: Site) -> bool:
 
 def _identity(site: Site) -> list[object]:
     """All that a build can depend on. It may read any file of the draft."""
-    digests = {}
+    draft = site.draft
+    digests = {path: stamp.decode() for path in draft.paths() if (stamp := draft.stamp(path))}  # the borrowed files
     for folder, inner, names in os.walk(site.draft.root):
         inner[:] = [name for name in inner if Path(folder, name) != site.cwd / "target"]
         for path in (Path(folder, name) for name in names):

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from graphwright.checks.conventions import in_test_folder, is_aside
 from graphwright.checks.pytest_run import TestReport
-from graphwright.checks.tree import Files, Tree
+from graphwright.checks.tree import Files, Tree, named
 from graphwright.files import Draft
 from graphwright.files.paths import is_within, join, parents
 from graphwright.state import Check
@@ -31,7 +31,7 @@ class Rust:
 
     def detect(self, files: Tree) -> list[str]:
         """A crate within another's folder belongs to that one."""
-        manifests = (path for path in files if PurePosixPath(path).name == MANIFEST)
+        manifests = named(files, MANIFEST)
         folders = [path.rpartition("/")[0] for path in manifests if not (is_aside(path) or in_test_folder(path))]
         outer = (each for each in folders if not any(other != each and is_within(each, other) for other in folders))
         return sorted(folder for folder in outer if not _is_extension(files, folder))
