@@ -24,12 +24,6 @@ CONFTEST = "import pytest\n\n\n@pytest.fixture\ndef two():\n    return 2\n"
 THREE = "\n\n@pytest.fixture\ndef three():\n    return 3\n"
 
 
-@pytest.fixture(autouse=True)
-def no_active_environment(monkeypatch):
-    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
-    monkeypatch.delenv("CONDA_PREFIX", raising=False)
-
-
 def declaring(name):
     return whole(PYPROJECT.replace("[]", f'["{name}"]'), "pyproject.toml")
 
@@ -193,6 +187,7 @@ def test_a_manifest_vouches_for_nothing_when_the_caller_is_a_model(ws):
     assert "--allow-package calc-helperz" in result["final_answer"]
 
 
+@pytest.mark.toolchain
 def test_a_node_package_is_declared(ws):
     if not shutil.which("npm"):
         pytest.skip("npm is not installed")

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from graphwright.cli import main
+from graphwright.fix.runner import Runner
 from tests.fix.support import BUGGY, CALC, FIXED, contents, make, whole
 from tests.mock_server import MockServer, prompt_of
 
@@ -97,3 +98,13 @@ def test_the_ci_examples_open_a_draft(name, draft):
     assert draft in text
     assert "pr merge" not in text
     assert "auto_merge" not in text
+
+
+def test_a_package_that_is_not_well_known_needs_the_flag(ws, run, monkeypatch):
+    make(ws, {**CALC, "requirements.txt": ""})
+    monkeypatch.setattr(Runner, "add_packages", lambda *_: None)  # the name is made up, so no index is asked for it
+    replies = [whole(FIXED) + whole("calc-helperz\n", "requirements.txt")] * 2
+    code, out, err = run("fix", "--python", sys.executable, replies=replies)
+    assert (code, out) == (1, b"") and "--allow-package calc-helperz" in err
+    code, out, _ = run("fix", "--python", sys.executable, "--allow-package", "calc-helperz", replies=replies)
+    assert code == 0 and b"+calc-helperz" in out

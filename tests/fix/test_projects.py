@@ -25,12 +25,6 @@ source = { registry = "https://index.example/simple" }
 PINNED = '[project]\nname = "calc"\nversion = "1"\n[dependency-groups]\ndev = ["pytest"]\n'
 
 
-@pytest.fixture(autouse=True)
-def no_active_environment(monkeypatch):
-    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
-    monkeypatch.delenv("CONDA_PREFIX", raising=False)
-
-
 def test_extras_in_setup_py_and_a_generated_version_are_no_bugs(ws):
     files = {"setup.py": SETUP, ".gitignore": "_version.py\n", "kit/__init__.py": "from kit._version import VERSION\n"}
     write_files(
