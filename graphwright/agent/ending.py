@@ -1,6 +1,7 @@
 """The end of a turn. Its changes are kept in the history first, so a pause, a refusal or a crash loses nothing."""
 
 import re
+from functools import partial
 from itertools import takewhile
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
@@ -46,7 +47,7 @@ async def review(services: AgentServices, state: AgentState, turn: Turn) -> Agen
     task = next(message.text for message in reversed(state["messages"]) if isinstance(message, HumanMessage))
     terms = Terms(task, may_change_tests=True, is_job=lambda test: _asks_to_mend(task, test))
     setup = await in_thread(services.setup, trust_in(services, state["messages"]))
-    checks = (await Judge(services.workspace.draft, setup, terms).examine(turn.changes)).checks
+    checks = (await Judge(partial(services.workspace.draft, borrow=True), setup, terms).examine(turn.changes)).checks
     status = verdict.status_of(checks)
     has_news = any(check["passed"] or check["outcome"] != "passed" for check in checks)
     report = "\n".join([f"{status}: {verdict.evidence(checks)}", *describe(checks)[:5]]) if has_news else ""

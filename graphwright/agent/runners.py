@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from graphwright.agent.packages import check_packages, packages_for
@@ -70,7 +71,7 @@ class Runners:
             check_path(target.partition("::")[0])
         parts = await in_thread(self._parts)
         # In drafts of their own, so that nothing that the tests leave becomes part of the turn.
-        bench = Bench(self.services.workspace.draft, self._setup(packages or []), self.turn.changes)
+        bench = self._bench(self._setup(packages or []))
         suite = Suite()
         for part in parts:
             if not part.recipe.test or (targets and part_of(parts, target) is not part):
@@ -134,7 +135,7 @@ class Runners:
         """The project's environment with what the command needs on top, and what to tell the model if it fails."""
         part, setup, notes = await in_thread(self._needs_of, command, setup)
         if not setup.python and part.files:  # a build is done in another draft first, and then comes from the cache
-            await Bench(self.services.workspace.draft, setup, self.turn.changes).warm_up(part)
+            await self._bench(setup).warm_up(part)
         environment = await self._install(part, setup, scratch)
         readable = (*environment.readable, *await in_thread(self._skill_files))
         variables = (("PYTHONPATH", str(self.turn.draft.root / "src")), *environment.variables)
@@ -159,6 +160,9 @@ class Runners:
         """One by one, since a skill's folder may also hold protected files."""
         outside = [skill for skill in self.skills if not self._is_in_draft(skill)]
         return [skill.folder / path for skill in outside for path in skill.files()]
+
+    def _bench(self, setup: Setup) -> Bench:
+        return Bench(partial(self.services.workspace.draft, borrow=True), setup, self.turn.changes)
 
     def _is_in_draft(self, skill: Skill) -> bool:
         root = self.services.workspace.root.resolve()

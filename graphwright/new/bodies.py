@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from graphwright.checks.tree import Tree
+from graphwright.checks.tree import Tree, ending
 from graphwright.editing.edits import Edit, apply_edits, read_reply
 from graphwright.editing.excerpts import excerpt
 from graphwright.editing.replies import UnusableReply, check_unabridged, checked_text, is_prose
@@ -41,9 +41,8 @@ def shown_part(file: PlannedFile, current: str, spec: Spec) -> str:
 def neighbour(file: PlannedFile, spec: Spec) -> dict[str, str]:
     """A sample of the user's style for a new file: the one beside it whose name is most like its own."""
     new = PurePosixPath(file["path"])
-    beside = [
-        path for path in map(PurePosixPath, spec.existing) if (path.parent, path.suffix) == (new.parent, new.suffix)
-    ]
+    alike = map(PurePosixPath, ending(spec.existing, new.suffix))
+    beside = [path for path in alike if (path.parent, path.suffix) == (new.parent, new.suffix)]
     beside.sort(key=lambda path: (path.name[:4] != new.name[:4], path.name.startswith("_")))
     path = next((str(path) for path in beside if spec.existing[str(path)].strip()), None)
     return {path: excerpt(plain(spec.existing[path]), subject_of(file), _SAMPLE_CHARACTERS)} if path else {}

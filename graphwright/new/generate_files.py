@@ -19,6 +19,7 @@ from graphwright.new.spec import Spec
 from graphwright.new.writer import Writer
 from graphwright.phrases import name_some, shortened
 from graphwright.state import RunState
+from graphwright.toolchains.python.warming import warming
 from graphwright.toolchains.registry import find_parts
 
 _DERIVABLE = ("requirements.txt", "README.md", "test_stated_examples.py", ".lock", "lock.json", "lock.yaml", "go.sum")
@@ -82,7 +83,10 @@ async def _generate(services: Services, state: RunState, draft: Draft, writer: W
     files = plan.finished or writer.written
     try:
         if not plan.finished:
-            await writer.write(plan.files, await in_thread(_texts, draft, spec, paths))
+            # A manifest of the user's may name other packages, and another index.
+            is_foreseen = services.verify and services.sandbox and not spec.existing
+            async with warming(plan.declared.get("packages", ()) if is_foreseen else (), spec.trust):
+                await writer.write(plan.files, await in_thread(_texts, draft, spec, paths))
             _take_stock(state, writer)
         in_order = {path: files[path] for path in [*paths, *files] if path in files}
         files, notes = await in_thread(admitted, in_order, spec)

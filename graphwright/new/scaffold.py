@@ -52,11 +52,11 @@ def _path(state: RunState) -> str:
 def drafts_with(workspace: Workspace, project: str | None, changes: Sequence[Change]) -> Iterator[TakeDraft]:
     """Drafts of the folder as if it held these changes already. The judge then takes them for the user's work."""
     if not changes:
-        yield partial(workspace.draft, project)
+        yield partial(workspace.draft, project, borrow=True)
         return
     with workspace.draft(project) as ground:
         ground.apply(changes)
-        yield partial(Draft.take, ground.root)
+        yield partial(Draft.take, ground.root, borrow=True)
 
 
 def artifact_of(path: str, content: bytes, mode: int | None) -> FileArtifact:

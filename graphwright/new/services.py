@@ -99,7 +99,7 @@ class Services:
         )
 
     def draft(self, state: RunState, only: list[str] | None = None) -> AbstractAsyncContextManager[Draft]:
-        return held(partial(self.workspace.draft, state.get("project"), only))
+        return held(partial(self.workspace.draft, state.get("project"), only, borrow=True))
 
     async def writer(self, state: RunState) -> Writer:
         if self.gateway is None:

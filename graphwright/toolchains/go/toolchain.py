@@ -4,13 +4,13 @@ import re
 import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from graphwright.checks.conventions import in_test_folder, is_aside
 from graphwright.checks.pytest_run import TestReport
 from graphwright.checks.tree import Files, Tree, named
 from graphwright.files import Draft
-from graphwright.files.paths import join, parents
+from graphwright.files.paths import join, name_of, parents
 from graphwright.state import Check
 from graphwright.toolchains.authoring import Authoring
 from graphwright.toolchains.base import Installed, Part, Role, Setup, Site, TestRequest
@@ -39,7 +39,7 @@ class Go:
     def role(self, path: str, content: str | None) -> Role | None:
         if path.endswith(".go"):
             return Role.TEST if path.endswith("_test.go") or in_test_folder(path) else Role.SOURCE
-        is_manifest = PurePosixPath(path).name in ("go.mod", "go.sum", "go.work")
+        is_manifest = name_of(path) in ("go.mod", "go.sum", "go.work")
         return Role.SOURCE if is_manifest and not in_test_folder(path) else None
 
     def objection(self, path: str, old: str, new: str) -> str | None:

@@ -10,7 +10,7 @@ from graphwright.checks.conventions import in_test_folder, is_aside
 from graphwright.checks.pytest_run import TestReport
 from graphwright.checks.tree import Files, Tree, named
 from graphwright.files import Draft
-from graphwright.files.paths import is_within, join, parents
+from graphwright.files.paths import is_within, join, name_of, parents
 from graphwright.state import Check
 from graphwright.toolchains.authoring import Authoring
 from graphwright.toolchains.base import Installed, Part, Role, Setup, Site, TestRequest
@@ -41,10 +41,10 @@ class Rust:
             return Role.TEST_SETTINGS
         if path.endswith(".rs"):
             return Role.TEST if source.is_among_tests(path, content) else Role.SOURCE
-        return Role.SOURCE if PurePosixPath(path).name in (MANIFEST, LOCK) and not in_test_folder(path) else None
+        return Role.SOURCE if name_of(path) in (MANIFEST, LOCK) and not in_test_folder(path) else None
 
     def objection(self, path: str, old: str, new: str) -> str | None:
-        if PurePosixPath(path).name == MANIFEST and parsed(old):
+        if name_of(path) == MANIFEST and parsed(old):
             is_same = test_settings(parsed(old)) == test_settings(parsed(new))
             return None if is_same else "it changes which tests run, or how"
         if not path.endswith(".rs"):
