@@ -2,7 +2,8 @@
 
     python -m benchmarks.latency [paced] [instant] [--repeat N] [--quick]
 
-paced:    the large tasks, at 0.5 s to the first token and 60 tokens a second for each stream.
+paced:    the large tasks, at 0.5 s to the first token and 60 tokens a second for each stream. Each
+          repeat takes about four minutes.
 instant:  small tasks with no wait for the model, and the commands that need no model.
 
 Each figure is the median of whole processes, after an untimed run that warms the caches. The tools take turns.
@@ -13,6 +14,7 @@ import argparse
 import asyncio
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -38,6 +40,7 @@ LIMIT_SECONDS = 240
 @dataclass(frozen=True)
 class Timing:
     seconds: float
+    model_seconds: float  # from the first call to the last token; a busy machine adds little to it
     output_tokens: int
     project: Path
     stdout: str
@@ -52,7 +55,7 @@ async def timed(tool: Contender, task: Task, server: PacedServer, scratch: Path)
         problems.append(f"status {status}: {(folder / 'stderr.txt').read_text()[-1000:]}")
     if any(problems):
         raise GraphwrightError(f"{tool.name} on {task.id}: {'; '.join(filter(None, problems))}")
-    return Timing(run.seconds, server.output_tokens, run.project, run.stdout)
+    return Timing(run.seconds, server.busy_seconds, server.output_tokens, run.project, run.stdout)
 
 
 def median(timings: Sequence[Timing]) -> float:
@@ -71,13 +74,14 @@ async def paced(tasks: list[Task], repeat: int, scratch: Path) -> str:
         runs = defaultdict(list)
         for _ in range(repeat):
             for name, (tool, replay) in sides.items():
-                runs[name].append(await timed(tool, task, PacedServer(replay, PACED), scratch))
+                runs[name].append(run := await timed(tool, task, PacedServer(replay, PACED), scratch))
+                print(f"{task.id}, {name}: {run.seconds:.1f} s, the model's {run.model_seconds:.1f}", file=sys.stderr)
         baseline = median(runs["one-shot, unchecked"])
-        rows += [
-            [task.id, name, f"{each[0].output_tokens:,}", f"{median(each):.1f}", f"{baseline / median(each):.2f}"]
-            for name, each in runs.items()
-        ]
-    return table(["Task", "Run", "Output tokens", "Seconds", "Times as fast as one-shot"], rows)
+        for name, each in runs.items():
+            models = statistics.median(run.model_seconds for run in each)
+            seconds = [f"{median(each):.1f}", f"{models:.1f}"]
+            rows.append([task.id, name, f"{each[0].output_tokens:,}", *seconds, f"{baseline / median(each):.2f}"])
+    return table(["Task", "Run", "Output tokens", "Seconds", "The model's", "Times as fast as one-shot"], rows)
 
 
 def command_seconds(*arguments: str | Path) -> float:

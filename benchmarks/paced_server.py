@@ -55,6 +55,8 @@ class PacedServer:
         self.calls = 0
         self.output_tokens = 0
         self.refusals: list[str] = []
+        self.busy_seconds = 0.0  # from the first call to the last token
+        self._first_call: float | None = None
         self.app = Starlette(
             routes=[Route("/v1/chat/completions", self._chat, methods=["POST"]), Route("/v1/models", self._models)]
         )
@@ -74,6 +76,7 @@ class PacedServer:
 
     async def _chunks(self, body: Json, reply: str | list[Json]) -> AsyncGenerator[Json, None]:
         started = time.monotonic()
+        self._first_call = first_call = self._first_call or started
         text = reply if isinstance(reply, str) else json.dumps(reply)
         whole = count_tokens(text)
         tokens = min(whole, body.get("max_tokens") or body.get("max_completion_tokens") or whole)
@@ -87,6 +90,7 @@ class PacedServer:
         for sent in range(0, tokens, step):
             await asyncio.sleep(started + self.pace.seconds(sent + step) - time.monotonic())
             self.output_tokens += step
+            self.busy_seconds = time.monotonic() - first_call
             if isinstance(reply, str):
                 yield chunk({"content": text[sent * CHARACTERS_PER_TOKEN : (sent + step) * CHARACTERS_PER_TOKEN]})
         if tokens < whole:
