@@ -184,6 +184,8 @@ class RunState(ToolState, total=False):
     asked_to_drop: list[str]  # packages that nobody vouched for
     allowed: list[str]  # and those that the user then vouched for
     ruling: list[str] | None  # the tests that the referee left out, and why; None until it is asked
+    in_doubt: bool  # whether it may be the code, and not those tests, that is wrong
+    agreeing: int  # other samples that fail the same tests as the best, with the same values
     attempts: int
     setback: str  # why the last attempt was turned down
     stop_reason: str

@@ -81,6 +81,7 @@ def begin(services: Services, job: RunState, template: Rendered | None) -> RunSt
         baseline={},
         attempts=0,
         setback="",
+        agreeing=0,
         stop_reason="",
         set_up=[],
         run_command="",

@@ -7,6 +7,7 @@ from graphwright.checks.tree import Files
 from graphwright.editing.replies import UnusableReply
 from graphwright.errors import ModelError
 from graphwright.models import SharedBudgetError
+from graphwright.new import agreement
 from graphwright.new.doubtful_tests import can_be_left_out, failing_tests, left_out
 from graphwright.new.generation import as_artifacts, authored
 from graphwright.new.services import Services
@@ -30,8 +31,13 @@ async def referee(services: Services, state: RunState) -> RunState:
     failing = [test for test in failing_tests(checks) if can_be_left_out(files, test)]
     async with services.keeping_work(state):
         writer = await services.writer(state)
-        wrong = await ruling_on(writer, files, failing, any(check["passed"] for check in checks))
+        has_support = any(check["passed"] for check in checks) or state["agreeing"] >= agreement.ENOUGH
+        is_outvoted = agreement.outvotes(state["agreeing"], state["checks"])
+        wrong = await ruling_on(writer, files, failing, has_support)
+    if is_outvoted:
+        wrong = dict.fromkeys(wrong, agreement.OUTVOTED)
     rest = left_out(files, wrong, writer.spec.existing)
     ruling = [f"{test} is left out: {reason}" for test, reason in wrong.items()] if rest != files else []
     update = RunState(ruling=ruling, candidate=as_artifacts(rest) if ruling else [])
+    update["in_doubt"] = writer.is_doubted and not is_outvoted
     return update | services.spending(state, writer.session.usage)

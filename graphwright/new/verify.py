@@ -10,6 +10,7 @@ from graphwright.concurrency import in_thread
 from graphwright.errors import LimitError, RefusedError
 from graphwright.events import FileEvent
 from graphwright.judge import verdict
+from graphwright.new import agreement
 from graphwright.new.generation import as_artifacts, as_files, authored
 from graphwright.new.judging import judge_attempt, judge_template, planned_files
 from graphwright.new.services import Services
@@ -76,9 +77,10 @@ async def _try(services: Services, state: RunState, writer: Writer, files: Files
                 emit(FileEvent(type="file", path=path, stage="mended"))
     is_ruling = state["next_step"] in ("referee", "vouch")
     if state["checks"] and not is_ruling and not writer.prefers(checks, state["checks"]):
+        state["agreeing"] += writer.is_doubted and agreement.agrees(files, checks, authored(state), state["checks"])
         state["setback"] = "it did no better: " + "; ".join(results.describe(checks)[:3])
         return
-    state.update(RunState(files_to_write=as_artifacts(project.files), checks=checks, setback=""))
+    state.update(RunState(files_to_write=as_artifacts(project.files), checks=checks, setback="", agreeing=0))
     state.update(project.as_state())
     state["errors"] = [*state["errors"], *state["candidate_notes"]]
 
@@ -94,6 +96,8 @@ def _reason_to_stop(state: RunState, writer: Writer) -> str:
         return f"the {limits.REPAIR_SECONDS} s for repairs are spent"
     if set(_unvouched(state)) & set(state["asked_to_drop"]) and not writer.is_doubted:
         return "the model cannot do without a package that nobody vouched for"
+    if state["agreeing"] >= agreement.ENOUGH:
+        return "other samples give the same results"
     return writer.reason_to_stop(state["attempts"], state["checks"])
 
 
@@ -109,7 +113,7 @@ def _next_step(services: Services, state: RunState) -> NextStep:
 
 def _conclude(state: RunState, writer: Writer) -> None:
     checks = state["checks"]
-    if state["ruling"] and writer.is_doubted:
+    if state["ruling"] and state["in_doubt"]:
         reason = "those that failed are left out, as this model cannot tell whether they or the code are wrong"
         state["checks"] = checks = [*checks, results.skipped(results.MODEL_TESTS, reason, "doubt")]
     state["status"] = verdict.status_of(checks)

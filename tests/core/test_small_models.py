@@ -4,7 +4,6 @@ from graphwright import build_graph
 from graphwright.models import open_gateway
 from graphwright.new.small.layout import planned_paths
 from graphwright.new.small.openings import for_function
-from graphwright.new.small.slips import without_slips
 from graphwright.new.small.wording import missing_details
 from graphwright.new.spec import Spec
 from graphwright.testing import ScriptedModel
@@ -53,8 +52,11 @@ def test_only_the_function_at_fault_is_drawn_again(ws):
     assert (ws / "ops.py").read_text() == RIGHT.replace("n * 2", "n + n")
 
 
-def test_code_that_no_test_runs_is_not_verified_and_costs_no_repair(ws):
+def test_more_than_a_guard_that_no_test_runs_is_not_verified_and_costs_no_repair(ws):
     source = RIGHT.replace("    return -n", "    if n > 99:\n        return 0\n    return -n")
+    result, _ = run(ws.parent / "guard", continuing(source))
+    assert (result["status"], result["checks"][-1]["summary"]) == ("verified", "no test runs ops.py:7")
+    source = source.replace("        return 0", "        n -= 1\n" * 4 + "        return 0")
     result, _ = run(ws, continuing(source))
     assert result["status"] == "unverified"
     assert result["final_answer"].startswith("unverified: stated examples: 1 passed; model's tests: 3 passed")
@@ -64,7 +66,7 @@ def test_code_that_no_test_runs_is_not_verified_and_costs_no_repair(ws):
 
 
 def test_a_module_that_no_test_imports_is_a_gap(ws):
-    sources = iter(["def spare():  # pragma: no cover\n    return 1 / 0\n", RIGHT])
+    sources = iter(["def spare():  # pragma: no cover\n    return 1 / 0\n", RIGHT.partition(":")[2]])
     result, _ = run(
         ws, continuing(lambda: next(sources)), f"Write src/extra.py. {REQUIREMENT.replace('ops', 'src/ops')}"
     )
@@ -102,6 +104,52 @@ def test_a_wrong_test_of_its_own_does_not_displace_the_first_sample(ws):
     assert (ws / "ops.py").read_text() == RIGHT
     assert "== 3" not in (ws / "tests/test_ops.py").read_text()
     assert result["errors"][0].startswith("tests/test_ops.py::test_1 is left out")
+
+
+def variants(source):
+    drawn = (f"{source}\n\nDRAW = {number}\n" for number in range(99))
+    return lambda: next(drawn)
+
+
+def test_samples_that_agree_outvote_one_wrong_test(ws):
+    result, _ = run(ws, continuing(variants(RIGHT), calls={"negate": "(1) == 7"}))
+    assert result["status"] == "verified"
+    assert "3 independent samples" in result["errors"][0]
+    assert (ws / "ops.py").read_text().endswith("DRAW = 0\n")
+    assert "== 7" not in (ws / "tests/test_ops.py").read_text()
+
+
+@pytest.mark.parametrize(
+    ("source", "requirement", "calls", "status"),
+    [
+        (RIGHT, REQUIREMENT, {"negate": "(1) == 7"}, "unverified"),  # one sample, however often, is one opinion
+        (variants(RIGHT), "Write ops.py with double(n) and negate(n).", {"negate": "(1) == 7"}, "unverified"),
+        (variants(RIGHT.replace("-n", "1 / 0")), REQUIREMENT, {}, "unverified"),
+        (variants(WRONG), REQUIREMENT, {}, "failing"),
+    ],
+)
+def test_agreement_outvotes_no_majority_no_crash_and_no_stated_example(ws, source, requirement, calls, status):
+    assert run(ws, continuing(source, " return 1 / 0", calls), requirement)[0]["status"] == status
+
+
+def test_a_later_file_is_begun_with_its_signature_and_what_it_uses_of_the_earlier_ones(ws):
+    def respond(body):
+        if "def test_" in begun(body):
+            return "(1) == 2"
+        return "\n    return double(n)\n" if begun(body).endswith("def twice(n):") else RIGHT.partition(":")[2]
+
+    run(ws, respond, "ops.py has double(n). more.py has twice(n), which uses it.")
+    assert (ws / "ops.py").read_text() == RIGHT
+    assert (ws / "more.py").read_text() == "from ops import double\n\n\ndef twice(n):\n    return double(n)\n"
+
+
+def test_a_sample_that_lacks_the_stated_name_is_begun_with_it_the_next_time(ws):
+    def respond(body):
+        if "def test_" in begun(body):
+            return "(1) == 2"
+        return "\n    return 2 * n\n" if begun(body).endswith("def double(n):") else "def ops(n):\n    return 2 * n\n"
+
+    assert run(ws, respond, "ops.py has double(n).")[0]["status"] == "verified"
 
 
 def test_a_sample_that_loops_until_it_is_cut_is_never_used(ws):
@@ -144,26 +192,6 @@ def test_a_library_package_offers_the_stated_names(ws):
     requirement = "A package with geo/area.py, which has double(n). double(4) returns 8."
     run(ws, continuing(RIGHT), requirement)
     assert (ws / "geo/__init__.py").read_text() == "from geo.area import double as double\n"
-
-
-COUNTER = "hits = 0\n\n\n@app.post('/')\ndef hit():\n    hits += 1\n"
-SEARCH = "items = []\n\n\n@app.get('/')\ndef find():\n    items = look()\n"
-GUARDED = "def half(n):\n    if n > 9:\n        raise ValueError(n)\n    return n / 2\n"
-
-
-@pytest.mark.parametrize(
-    ("sample", "expected"),
-    [
-        (GUARDED, GUARDED),
-        ("def f():\n    return 1\n\n\ndef f():\n    return 2\n", "def f():\n    return 2\n"),
-        ('print("Total: ", 1)\n', 'print("Total:", 1)\n'),
-        ('print("Total: ", 1, sep="")\n', 'print("Total: ", 1, sep="")\n'),
-        (COUNTER, COUNTER.replace("    hits +=", "    global hits\n    hits +=")),
-        (SEARCH, SEARCH),
-    ],
-)
-def test_slips(sample, expected):
-    assert without_slips(sample) == expected
 
 
 def test_a_sample_that_passes_is_written_as_the_model_gave_it(ws):

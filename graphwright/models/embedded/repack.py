@@ -85,7 +85,9 @@ class Checkpoint:
         if len(shape) == 1 or shape[-1] % 32:
             return Storage.F32
         is_tiny = sum(shard.stat().st_size for shard in self._shards) < _TINY_CHECKPOINT_BYTES
-        return Storage.Q4_0 if name.startswith("blk.") and not is_tiny else Storage.Q8_0
+        # Keys and values that several heads share are few weights, and lose the most to rounding.
+        is_shared = (".attn_k." in name or ".attn_v." in name) and shape[0] < shape[1]
+        return Storage.Q4_0 if name.startswith("blk.") and not (is_tiny or is_shared) else Storage.Q8_0
 
     @property
     def _head_size(self) -> int:

@@ -1,11 +1,14 @@
 """How a small model's reply is begun and ended for it. It continues code far better than it follows instructions."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from graphwright.checks.tree import Files
 from graphwright.new.small.blame import Function
 from graphwright.new.small.wording import stated_signatures
-from graphwright.toolchains.python.source import first_line, split_lines
+from graphwright.toolchains.python.roles import is_source
+from graphwright.toolchains.python.source import Definition, first_line, module_name, parse, split_lines
 
 _AFTERTHOUGHTS = ("```", "\n# Example", "\n# Test", "\n# Usage")
 _DEMONSTRATION = ("\nif __name__", "\nprint(", "\ndef main(", "\ndef test", "\nassert ")
@@ -22,6 +25,7 @@ class Opening:
     stop: tuple[str, ...] = _AFTERTHOUGHTS
     closing: str = ""  # what follows the model's part
     tokens: int = 550  # a small model loops, so every reply has a tight cap
+    imports: str = ""  # of the project's other files; they come before `text`
 
 
 def for_source(requirement: str, path: str, is_entry: bool) -> Opening:
@@ -35,13 +39,50 @@ def for_source(requirement: str, path: str, is_entry: bool) -> Opening:
             framework += ", HTTPException\nfrom pydantic import BaseModel\n\napp = FastAPI()\n\n\nclass"
         return Opening(framework, (*_AFTERTHOUGHTS, *_DEMONSTRATION))
     if not (is_entry and _IS_PROGRAM.search(requirement)):
-        return Opening(stop=(*_AFTERTHOUGHTS, *_DEMONSTRATION) if stated_signatures(requirement) else _AFTERTHOUGHTS)
+        is_library = stated_signatures(requirement) or not is_entry
+        return Opening(stop=(*_AFTERTHOUGHTS, *_DEMONSTRATION) if is_library else _AFTERTHOUGHTS)
     if re.search(r"stdin|standard input|标准输入|\| python", text):
         return Opening("import sys\n\n\ndef main():\n    lines = sys.stdin.read().splitlines()")
     if re.search(r"argparse|\.py [A-Z\[-]|-m \w+ [A-Z\[-]", requirement):
         parser = "parser = argparse.ArgumentParser()\n    parser.add_argument"
         return Opening(f"import argparse\nimport sys\n\n\ndef main():\n    {parser}")
     return Opening()
+
+
+def first_definition(requirement: str, path: str, paths: Sequence[str]) -> str:
+    """How the first function or class that the requirement gives for this file begins, if it gives one."""
+    part = requirement
+    if others := [other for other in paths if other != path]:  # then what it says between this file and the next
+        part = re.split("|".join(map(re.escape, others)), requirement.partition(path)[2])[0]
+    for name, parameters in list(stated_signatures(part).items())[:1]:
+        if name[0].isupper():
+            return f"class {name}:\n    def __init__({', '.join(filter(None, ['self', parameters]))}):"
+        if not re.search(r"(?i)\bclass\b|\bmethod|类", part):
+            return f"def {name}({parameters}):"
+    return ""
+
+
+def imports_from(earlier: Files) -> str:
+    """All that the earlier files offer. Left to itself, the model defines it again, or imports what is not there."""
+    offers = {module_name(path): _definitions(text) for path, text in earlier.items() if is_source(path, text)}
+    return "".join(f"from {module} import {', '.join(names)}\n" for module, names in offers.items() if names)
+
+
+def finished(content: str, opening: Opening) -> str:
+    """Our half of the file, made to fit the model's: `main` is called, and only what is used is imported."""
+    if "def main():" in opening.text and len(re.findall(r"\bmain\(", content)) == 1:
+        content = f'{content.rstrip()}\n\n\nif __name__ == "__main__":\n    main()\n'
+    if not (opening.imports and content.startswith(opening.imports)):
+        return content
+    rest, kept = content.removeprefix(opening.imports), ""
+    for source, _, names in (line.partition(" import ") for line in opening.imports.splitlines()):
+        if used := [name for name in names.split(", ") if re.search(rf"\b{name}\b", rest)]:
+            kept += f"{source} import {', '.join(used)}\n"
+    return (kept + rest).lstrip("\n")
+
+
+def _definitions(content: str) -> list[str]:
+    return [node.name for node in parse(content).body if isinstance(node, Definition) and node.name != "main"]
 
 
 def for_function(content: str, function: Function) -> Opening:

@@ -4,29 +4,41 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from graphwright.checks.tree import Files
-from graphwright.new.small.slips import sentences
-from graphwright.new.small.wording import stated_signatures
+from graphwright.new.small.wording import sentences, stated_options, stated_signatures
 from graphwright.toolchains.python.entry import Entry
 from graphwright.toolchains.python.roles import is_source
 from graphwright.toolchains.python.source import Definition, module_name, parse
 
-_RUN = '''import shlex
+_RUN = """import os
+import shlex
 import subprocess
 import sys
-{imports}
+from pathlib import Path
 
-def run(*arguments, stdin=""):
-    """The script's exit code, its output and its errors."""
-    command = [sys.executable, {start}, *shlex.split(" ".join(map(str, arguments)))]
-    done = subprocess.run(command, input=stdin, capture_output=True, text=True)
+import pytest
+{imports}
+PROJECT = Path(__file__).resolve().parents[{depth}]
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(PROJECT{root}), prepend=os.pathsep)
+
+
+def run(command, stdin=""):
+    arguments = shlex.split(command.removeprefix("{command}"))
+    done = subprocess.run([sys.executable, {start}, *arguments], input=stdin, capture_output=True, text=True)
     assert "Traceback" not in done.stderr, done.stderr
-    return done.returncode, done.stdout, done.stderr
-'''
-_RUNNING = "code, output, errors = run"
-_WRITING = 'file = tmp_path / "input"\n    file.write_text("'
-_PRINTED = 'assert output.splitlines() == ["'  # the model is unsure of the last line's end
+    return done
+"""
+_RUN_IN_SHORT = 'from pathlib import Path\n\nfrom helpers import run  # run(command, stdin="")\n{imports}'
+_WRITING = 'Path("input.txt").write_text("'
+_PRINTED = 'assert result.stdout.splitlines() == ["'  # the model is unsure of the last line's end
+_STEPS = 3  # of a program with subcommands, whose results depend on the ones before
 _ROUTE = re.compile(
     r"@\w+\.(?P<method>get|post|put|patch|delete|route)\('(?P<path>/[^']*)'(?:.*methods=\['(?P<listed>\w+))?"
 )
@@ -34,17 +46,31 @@ _MOST_NAMES, _MOST_CLAIMS = 4, 3
 _IS_EXAMPLE = re.compile(r"(?i)example|e\.g\.|例如|比如")
 
 
+class Line(NamedTuple):
+    start: str  # it ends where a token does: after `stack.` the model cannot write `.peek`, and makes up `peak`
+    stop: tuple[str, ...] = ("```", "\n", "  #")
+    end: str = ""
+    tokens: int = 60
+
+
 @dataclass(frozen=True)
 class Outline:
     """One test: how each of its lines begins. The model ends them, so it can neither ramble nor be cut off."""
 
-    lines: tuple[str, ...]
-    parameters: str = ""
+    lines: tuple[Line | str, ...]
     claim: str = ""  # the sentence of the requirement that it is about
+    parameters: str = ""
 
 
-def outline_tests(requirement: str, files: Files, entry: Entry) -> tuple[str, list[Outline]]:
-    """A test file's heading and its tests: the plain uses first, then those that later sentences call for.
+@dataclass(frozen=True)
+class Outlines:
+    heading: str
+    tests: list[Outline]
+    shown: str = ""  # a shorter heading, for the model
+
+
+def outline_tests(requirement: str, files: Files, entry: Entry, path: str) -> Outlines:
+    """The plain uses first, then those that later sentences call for.
 
     Asked about any sentence, the model mostly gets state and bad requests wrong, and a wrong test picks wrong code.
     """
@@ -59,17 +85,23 @@ def outline_tests(requirement: str, files: Files, entry: Entry) -> tuple[str, li
     first, *later = sentences(requirement) or [""]
     claims = [claim for claim in [*([first] if "Error" in first else []), *later] if not _IS_EXAMPLE.search(claim)]
     if entry.app:
-        return _client(entry), list(_requests(files[entry.path], entry))[:_MOST_NAMES]
+        return Outlines(_client(entry), list(_requests(files[entry.path], entry))[:_MOST_NAMES])
     imports = "".join(f"from {module} import {name}\n" for name, (module, _) in public.items())
     nodes = [node for _, node in public.values() if not getattr(node, "bases", None)][:_MOST_NAMES]
     uses = [use for node in nodes for use in _uses(node)]
     if entry.kind == "script" and not any(module == entry.module for module, _ in public.values()):
-        start = f'"-m", "{entry.module}"' if "/" in entry.path else f'"{entry.path}"'
-        refusals = [_refusal(claim) for claim in claims if "stderr" in claim]
-        heading = _RUN.format(start=start, imports=imports and f"\n{imports}")
-        return heading, [*dict.fromkeys(uses), _command(requirement), *refusals[:_MOST_CLAIMS]]
+        command = f"python -m {entry.module}" if "/" in entry.path else f"python {entry.path}"
+        heading = _RUN.format(
+            imports=imports and f"\n{imports}",
+            depth=path.count("/"),
+            root=' / "src"' if entry.path.startswith("src/") else "",
+            command=command,
+            start=f'"-m", "{entry.module}"' if "/" in entry.path else f'PROJECT / "{entry.path}"',
+        )
+        commands = _commands(requirement, claims, command, files[entry.path])
+        return Outlines(heading, [*dict.fromkeys(uses), *commands], _RUN_IN_SHORT.format(imports=imports))
     about = [outline for claim in claims for outline in _about(claim, nodes)]
-    return f"import pytest\n\n{imports}", [*uses, *about[:_MOST_CLAIMS]]
+    return Outlines(f"import pytest\n\n{imports}", [*uses, *about[:_MOST_CLAIMS]])
 
 
 def _client(entry: Entry) -> str:
@@ -91,27 +123,32 @@ def _requests(code: str, entry: Entry) -> Iterator[Outline]:
             yield Outline((f'response = client.{method}("{fixed}{ending}', "assert response.status_code ==", answer))
 
 
-def _command(requirement: str) -> Outline:
-    if re.search(r"\bFILE\b", requirement):
-        return Outline((_WRITING, _RUNNING, _PRINTED), "tmp_path")
-    first = '(stdin="' if re.search(r"stdin|standard input|\| python", requirement) else '("'
-    return Outline((_RUNNING + first, _PRINTED))
-
-
-def _refusal(claim: str) -> Outline:
-    outcome = ("assert code ==", 'assert errors.strip() == "')
-    if re.search(r"(?i)\bfile\b", claim):  # or it passes the message as the file's name
-        return Outline(('file = tmp_path / "missing', _RUNNING, *outcome), "tmp_path", claim)
-    return Outline((f'{_RUNNING}("', *outcome), claim=claim)
+def _commands(requirement: str, claims: list[str], command: str, code: str) -> Iterator[Outline]:
+    running = Line(f'result = run("{command}', ("```", "\n", '"'), '")')  # or it makes up parameters for `run`
+    if re.search(r"stdin|standard input|标准输入|\| python", requirement):
+        running = Line(f'{running.start}", stdin="')
+    given = (_WRITING,) if re.search(r"\bFILE\b", requirement) else ()
+    yield Outline((*given, *(running, _PRINTED) * (_STEPS if "add_parser(" in code else 1)))
+    if options := stated_options(requirement):
+        yield Outline((*given, running, _PRINTED), f"With {' and '.join(options)}")
+    for claim in [claim for claim in claims if "stderr" in claim][:_MOST_CLAIMS]:
+        needed = () if re.search(r"(?i)\bfile\b", claim) else given
+        yield Outline((*needed, running, "assert result.returncode ==", "assert result.stderr.strip() =="), claim)
 
 
 def _uses(node: Definition) -> list[Outline]:
     if isinstance(node, ast.ClassDef):
-        subject = node.name.lower()
-        return [Outline((f"{subject} = {node.name}", f"{subject}.", "assert"))]
+        return [Outline((_using(node),))]
     if node.args.args and re.fullmatch(r"(file_?)?path|file(_?name)?", node.args.args[0].arg):
-        return [Outline((_WRITING, f"assert {node.name}(file"), "tmp_path")]
+        return [
+            Outline(('file = tmp_path / "input"\n    file.write_text("', f"assert {node.name}(file"), "", "tmp_path")
+        ]
     return [Outline((f"assert {node.name}",))] * 2
+
+
+def _using(node: ast.ClassDef) -> Line:
+    """An object needs some steps before there is anything to check, so the model goes on to the end of the test."""
+    return Line(f"{node.name.lower()} = {node.name}", ("```", "\n\n", "\ndef"), tokens=140)
 
 
 def _about(claim: str, nodes: list[Definition]) -> Iterator[Outline]:
@@ -119,10 +156,12 @@ def _about(claim: str, nodes: list[Definition]) -> Iterator[Outline]:
     if error := re.search(r"(?a)\b[A-Z]\w+Error\b", claim):
         # An error that names no method is the constructor's.
         owners = [node for node in classes if any(_is_method_in(claim, member) for member in node.body)]
-        made = [f"{node.name.lower()} = {node.name}" for node in owners[:1]]
-        yield Outline((*made, f"with pytest.raises({error[0]}):\n       "), claim=claim)
+        if owners:
+            yield Outline((_using(owners[0]),), claim)
+        else:
+            yield Outline((f"with pytest.raises({error[0]}):\n       ",), claim)
     elif nodes and not classes:
-        yield Outline(("assert",), claim=claim)
+        yield Outline(("assert",), claim)
 
 
 def _is_method_in(claim: str, member: ast.stmt) -> bool:

@@ -27,6 +27,15 @@ def stated_signatures(requirement: str) -> dict[str, str]:
     return found
 
 
+def stated_options(requirement: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"(?a)(?<![\w-])--[a-z][\w-]+|(?<=\[)-[a-z]\b", requirement)))
+
+
+def sentences(requirement: str) -> list[str]:
+    parts = re.split(r"(?<![Ee]\.g)(?<!i\.e)[.;](?:\s+|$)|[。；]|\n(?=-|\d\.)", requirement)
+    return [" ".join(part.split()).removeprefix("- ") for part in parts if part.strip()]
+
+
 def missing_details(requirement: str, files: Files) -> list[Finding]:
     code = "\n".join(content for path, content in files.items() if is_source(path))
     code = re.sub(r'(?s)""".*?"""|(?m:^\s*#[^\n]*)', "", code)  # a promise in a docstring is not kept by it
@@ -42,7 +51,7 @@ def _details(text: str) -> Iterator[tuple[str, str]]:
         yield f"{name}()", rf"\b(?:__)?{name}(?:__)?\b"
     for error in set(re.findall(r"(?a)\b[A-Z]\w+Error\b", text)) - _RAISED_BY_PYTHON:
         yield error, error
-    for flag in re.findall(r"(?a)(?<![\w-])--[a-z][\w-]+|(?<=\[)-[a-z]\b", text):
+    for flag in stated_options(text):
         yield flag, re.escape(flag.lstrip("-")).replace("\\-", "[-_]") if flag.startswith("--") else f"[\"']{flag}[\"']"
     shown = {example.output for example in stated_examples(text) if isinstance(example, CommandExample)}
     for message in set(_MESSAGE.findall(text)) - shown:

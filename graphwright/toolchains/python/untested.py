@@ -10,6 +10,7 @@ from graphwright.toolchains.base import Site
 from graphwright.toolchains.python import roles
 
 PACKAGE = "coverage"
+_TOLERATED_LINES = 4  # a guard or two; to ask for every line withholds the word from most right code too
 _SETTINGS = """[run]
 source = .
 patch = subprocess
@@ -39,8 +40,11 @@ async def untested_lines(site: Site) -> Check:
     try:
         measured = json.loads(outcome.stdout)["files"]
         gaps = [f"{path}:{line}" for path, file in measured.items() for line in file["missing_lines"]]
+        is_thin = any(3 * len(file["missing_lines"]) > len(file["executed_lines"]) for file in measured.values())
     except (ValueError, LookupError, TypeError, AttributeError):
         return results.skipped(results.COVERAGE, "it could not be measured", "proof")
-    if gaps:
+    if is_thin or len(gaps) > _TOLERATED_LINES:
         return results.skipped(results.COVERAGE, f"no test runs {name_some(gaps)}", "proof")
-    return results.result(results.COVERAGE, [], "the tests run every line")
+    return results.result(
+        results.COVERAGE, [], f"no test runs {name_some(gaps)}" if gaps else "the tests run every line"
+    )
