@@ -88,10 +88,11 @@ class Examination:
             or any(p.toolchain.test_files(p.users_files) for p in self.parts)
         ):
             return []
+        paths = [path for path in self.paths if not self.files.agrees_with(self.users_files, path)]
         # Such tests cannot be run as the user wrote them without undoing the change around them.
-        inline = [] if terms.may_change_tests else guard.altered_inline_tests(self.users_files, self.files, self.paths)
+        inline = [] if terms.may_change_tests else guard.altered_inline_tests(self.users_files, self.files, paths)
         altered = [Finding(path=path, message="the change alters the tests that this file held") for path in inline]
-        return altered + guard.cheats(self.users_files, self.files, self.paths, terms.requirement)
+        return altered + guard.cheats(self.users_files, self.files, paths, terms.requirement)
 
     async def _run_code(self) -> None:
         unclaimed = [
