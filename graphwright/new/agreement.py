@@ -27,10 +27,14 @@ def is_disputed(checks: Sequence[Check]) -> bool:
 
 
 def agrees(files: Files, checks: Sequence[Check], best_files: Files, best: Sequence[Check]) -> bool:
-    """Whether an attempt that shares no source file with the best one fails the same tests with the same values."""
+    """Whether an attempt that shares no source file with the best one fails the same tests with the same values.
+
+    Where no test passes, the samples more likely share a mistake.
+    """
     sources = [path for path in files if is_source(path, files[path]) and not path.endswith("__init__.py")]
     is_independent = all(files[path] != best_files.get(path) for path in sources)
-    return is_independent and is_disputed(best) and results.describe(checks) == results.describe(best)
+    is_open = is_disputed(best) and any(check["passed"] for check in best)
+    return is_independent and is_open and results.describe(checks) == results.describe(best)
 
 
 def outvotes(agreeing: int, checks: Sequence[Check]) -> bool:

@@ -126,9 +126,10 @@ def test_samples_that_agree_outvote_one_wrong_test(ws):
         (variants(RIGHT), "Write ops.py with double(n) and negate(n).", {"negate": "(1) == 7"}, "unverified"),
         (variants(RIGHT.replace("-n", "1 / 0")), REQUIREMENT, {}, "unverified"),
         (variants(WRONG), REQUIREMENT, {}, "failing"),
+        (variants(WRONG), "Write ops.py with double(n).", {}, "failing"),
     ],
 )
-def test_agreement_outvotes_no_majority_no_crash_and_no_stated_example(ws, source, requirement, calls, status):
+def test_agreement_outvotes_no_majority_crash_or_stated_example(ws, source, requirement, calls, status):
     assert run(ws, continuing(source, " return 1 / 0", calls), requirement)[0]["status"] == status
 
 

@@ -138,7 +138,8 @@ def _commands(requirement: str, claims: list[str], command: str, code: str) -> I
 
 def _uses(node: Definition) -> list[Outline]:
     if isinstance(node, ast.ClassDef):
-        return [Outline((_using(node),))]
+        methods = [each.name for each in node.body if isinstance(each, ast.FunctionDef) and each.name[0] != "_"]
+        return [Outline((_using(node),), f"Uses {', '.join(methods)}" if methods else "")]
     if node.args.args and re.fullmatch(r"(file_?)?path|file(_?name)?", node.args.args[0].arg):
         return [
             Outline(('file = tmp_path / "input"\n    file.write_text("', f"assert {node.name}(file"), "", "tmp_path")

@@ -41,7 +41,7 @@ _ROLE = "You are an expert programmer."
 # Left to itself, a small model spends half its tokens on docstrings, and then enforces the rules that it made up there.
 _TERSE_ROLE = f"{_ROLE} You write short code, with no comments or docstrings."
 _OUTPUT_TOKENS_EACH_FILE = 900
-_TEMPERATURE = 0.8
+_TEMPERATURE = 1.0
 _TRIES = 3
 
 
@@ -130,7 +130,8 @@ class SamplingWriter(Writer):
         if self.session.usage["output_tokens"] >= budget:
             return f"the {budget:,} tokens for samples are spent"
         only_its_own = [check["name"] for check in verdict.to_repair(checks)] == [results.MODEL_TESTS]
-        if only_its_own and attempts >= (8 if agreement.crashes(checks) else 4):  # its tests are often wrong too
+        is_suspect = agreement.crashes(checks) or not any(check["passed"] for check in checks)
+        if only_its_own and attempts >= (8 if is_suspect else 4):  # its tests are often wrong too
             return "other samples did no better"
         return super().reason_to_stop(attempts, checks)
 
