@@ -101,6 +101,66 @@ def test_cookiecutter_keeps_an_answer_as_text(tmp_path, name, hook):
     assert '"slug"' in str(in_a_name)
 
 
+SCRIPTS = {
+    "setup.sh": '#!/bin/sh\n# v1\nprintf %s "{{ text }}" > direct\necho "{{ text | lower }}"\n. ./vars\nmake -s\n',
+    "vars": "TEXT={{ text }}\n",
+    "Makefile": 'all:\n\t@echo "{{ text }}"\n',
+    "data.json": "{{ text | tojson }}",
+}
+
+
+@pytest.mark.parametrize("kind", ["copier", "cookiecutter"])
+def test_a_rendered_file_that_a_script_runs_evaluates_no_answer(tmp_path, kind):
+    def template(root, tasks):
+        if kind == "copier":
+            settings = {"text": "", "_templates_suffix": "", "_tasks": tasks}
+            return copier_template(root, settings, SCRIPTS, answers_file=False)
+        files = {path: text.replace("{{ ", "{{ cookiecutter.") for path, text in SCRIPTS.items()}
+        hook = "import subprocess\n" + "".join(f"subprocess.run({task!r}, check=True)\n" for task in tasks)
+        return cookiecutter_template(root, {"text": ""}, files, {"post_gen_project.py": hook})
+
+    answers = [{"text": text} for text in HOSTILE]
+    plain = render_each(template(tmp_path / "plain", []), *answers)
+    tasks = [["sed", "-i", "s/v1/v2/", "setup.sh"], ["./setup.sh"]]
+    ran = render_each(template(tmp_path / "ran", tasks), *answers)
+
+    for text, before, after in zip(HOSTILE, plain, ran, strict=True):
+        changed = {"direct": text.encode(), "setup.sh": before.files["setup.sh"].replace(b"v1", b"v2")}
+        assert after.files == before.files | changed
+
+
+def test_neither_a_script_that_a_task_wrote_nor_make_evaluates_an_answer(tmp_path):
+    tasks = ["echo 'echo \"{{ text }}\"' > later", "sh later; rm later", ["make", "TEXT={{ text }}"]]
+    source = copier_template(tmp_path, {"text": "", "_tasks": tasks}, {"Makefile": "all:\n\techo $(TEXT)\n"}, False)
+
+    for rendered in render_each(source, *({"text": text} for text in HOSTILE)):
+        assert set(rendered.files) == {"Makefile"}
+
+
+VALIDATES = """import os, platform, re, sys
+if not re.fullmatch("[a-z-]+", "{{ cookiecutter.slug }}") or not re.fullmatch("[A-Za-z']+", "{{ cookiecutter.by }}"):
+    sys.exit("bad answer on this operating system: " + platform.system())
+os.system("true")
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "hook"),
+    [
+        ("pre_gen_project.py", VALIDATES),
+        ("pre_gen_project.sh", "#!/bin/sh\necho '{{ cookiecutter.slug }}' | grep -Eq '^[a-z-]+$'\n"),
+    ],
+)
+def test_a_hook_validates_an_answer(tmp_path, name, hook):
+    source = cookiecutter_template(tmp_path, {"by": ""}, {"file": "{{ cookiecutter.by }}"}, {name: hook})
+
+    good, bad = render_each(source, {"slug": "my-app", "by": "O'Neil"}, {"slug": "my app!", "by": "me"})
+
+    assert good.files == {"file": b"O'Neil"}
+    assert isinstance(bad, UsageError)
+    assert '"slug"' in str(bad)
+
+
 def test_an_extension_runs_but_hands_no_punctuation_to_a_shell(tmp_path):
     extension = """
 import subprocess

@@ -20,6 +20,7 @@ _SETTINGS = "cookiecutter.json"
 _NESTED = ("template", "templates")
 _render_variable = prompt.render_variable
 _create_folder = generate.render_and_create_dir
+_generate_file = generate.generate_file
 _run_script = hooks.run_script
 
 
@@ -40,6 +41,7 @@ def render(source: Source, data: dict[str, Any], name: str, folder: Path) -> Pro
     main.generate_context = job.context_of
     main.generate_files = job.generate_files
     generate.render_and_create_dir = job.create_folder
+    generate.generate_file = job.generate_file
     hooks.run_script_with_context = job.run_hook
     hooks.run_script = job.run_first_hook
     try:
@@ -67,6 +69,7 @@ class _Render:
         self._folder = folder
         self.scripts = Scripts(answers, _settings(Path(source.root, _SETTINGS)))
         self.locks: list[str] = []
+        self._has_last_hook = any(Path(source.root).rglob("post_gen_project*"))
 
     def context_of(self, context_file: str, **_: object) -> dict[str, Any]:
         settings = _settings(Path(context_file))
@@ -84,6 +87,12 @@ class _Render:
         self.locks = [environment.from_string(pattern).render(context) for pattern in patterns]
         root: str = generate.generate_files(context=context, **options)
         return root
+
+    def generate_file(self, project: str, source: str, context: Any, environment: Any, *options: Any) -> None:
+        _generate_file(project, source, context, environment, *options)
+        if self._has_last_hook:
+            path = Path(project, environment.from_string(source).render(context))
+            self.scripts.note_file(path, environment, Path(source), context)
 
     def create_folder(self, name: str, context: Any, output: Any, environment: Any, *options: Any) -> Any:
         """Cookiecutter renders the name of the project's folder a second time, as a part of each path in it."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -12,9 +11,7 @@ from copier._user_data import Question
 from copier.errors import TaskError
 
 from .common import LOCKED, Project, RefusalError, Source, by_question, invalid, lock_patterns, missing, yes_or_no
-from .scripts import Scripts
-
-_TAKES_CODE = re.compile(r"-[a-zA-Z]*[ce]|--(eval|command)")  # as in `sh -c` and `node -e`
+from .scripts import Scripts, code_among
 
 
 def questions(source: Source) -> list[str]:
@@ -67,8 +64,7 @@ class _Worker(Worker):
     def _execute_tasks(self, tasks: Sequence[Task]) -> None:
         for task in tasks:
             words = [task.cmd] if isinstance(task.cmd, str) else [str(word) for word in task.cmd]
-            after_flag = [word for flag, word in pairwise(words) if _TAKES_CODE.fullmatch(flag)]
-            self._code = words if isinstance(task.cmd, str) else after_flag
+            self._code = words if isinstance(task.cmd, str) else code_among(words)
             command = " ".join(" ".join(words).split())
             with self.scripts.running(f"task `{command[:100]}`", command, self.dst_path, TaskError):
                 super()._execute_tasks([task])
@@ -77,11 +73,20 @@ class _Worker(Worker):
     def _render_string(self, string: str, extra_context: dict[str, Any] | None = None) -> str:
         if string not in self._code:
             return super()._render_string(string, extra_context)
+        return self.scripts.for_shell(self.jinja_env, string, self._script_context(extra_context))
+
+    def _render_file(self, src_relpath: Path, dst_relpath: Path, extra_context: dict[str, Any] | None = None) -> None:
+        super()._render_file(src_relpath, dst_relpath, extra_context)
+        if self.template.tasks and src_relpath.name.endswith(self.template.templates_suffix):
+            source, context = self.template.local_abspath / src_relpath, self._script_context(extra_context)
+            self.scripts.note_file(self.dst_path / dst_relpath, self.jinja_env, source, context)
+
+    def _script_context(self, extra_context: dict[str, Any] | None) -> dict[str, Any]:
         context = {**self._render_context(), **(extra_context or {})}
         # The name of the project's folder is the user's text too.
         context["_copier_conf"]["dst_path"] = PurePath(self.scripts.masked(str(self.dst_path)))
         context["_copier_conf"]["data"] = self.scripts.masked(self.data)
-        return self.scripts.for_shell(self.jinja_env, string, context)
+        return context
 
     def _render_path(self, relpath: Path) -> Iterable[tuple[Path, dict[str, Any] | None]]:
         """Copier would render the name of every file in `.git` before it excludes them, which is most of its time."""
