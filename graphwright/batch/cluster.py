@@ -15,6 +15,7 @@ from typing import Any
 
 import distributed
 
+from graphwright.batch.allowance import Spent
 from graphwright.batch.drafting import Drafter, LocalDrafter, Recipe, aborted
 from graphwright.concurrency import Slots, in_thread, run_sync
 from graphwright.errors import GraphwrightError, MachineError, UsageError
@@ -22,7 +23,7 @@ from graphwright.files import Workspace, digest
 from graphwright.models import Gateway, SharedBudgetError, open_gateway
 from graphwright.models.budget import Budget
 from graphwright.phrases import counted
-from graphwright.state import DraftJob, RunState, Usage, add_usage, no_usage, tokens
+from graphwright.state import DraftJob, RunState, tokens
 
 AsyncClient = Any  # Dask's annotations describe only the blocking client
 Replies = dict[str, bytes]  # the files of a job's journal, by name
@@ -38,30 +39,31 @@ class Answer:
 
     outcome: RunState | GraphwrightError  # an error stops the batch
     worker: str
-    spent: Usage  # by this worker so far, on jobs that were cut short too
+    spent: Spent  # by this worker so far, on jobs that were cut short too
     replies: Replies  # after an error: what the job has paid for so far
 
 
 class BatchPlugin(distributed.WorkerPlugin):
     """A batch's share of one worker: one gateway and one sandbox for all the jobs that it runs."""
 
-    def __init__(self, recipe: Recipe, model: str | None) -> None:
+    def __init__(self, recipe: Recipe, model: str | None, planner: str | None) -> None:
         self._recipe = recipe
         self._model = model
+        self._planner = planner
 
     def setup(self, worker: distributed.Worker) -> None:
         self._id = uuid.uuid4().hex
         self._scratch = tempfile.TemporaryDirectory(prefix="graphwright-", dir=worker.local_directory)
         self._starting = Slots(1)
-        self._gateway: Gateway | None = None
+        self._gateways: list[Gateway] = []
         self._drafter: LocalDrafter | None = None
         self._cancel: dict[object, Callable[[], object]] = {}
 
     async def teardown(self, worker: distributed.Worker) -> None:
         for cancel in list(self._cancel.values()):
             cancel()
-        if self._gateway:
-            await in_thread(self._gateway.close)
+        for gateway in self._gateways:
+            await in_thread(gateway.close)
         with suppress(OSError):  # a cancelled job may still be closing its record
             await in_thread(self._scratch.cleanup)
 
@@ -84,7 +86,7 @@ class BatchPlugin(distributed.WorkerPlugin):
         finally:
             del self._cancel[key]
             await in_thread(shutil.rmtree, journal, ignore_errors=True)
-        return Answer(outcome, self._id, self._gateway.usage if self._gateway else no_usage(), replies)
+        return Answer(outcome, self._id, self._drafter.spent if self._drafter else Spent(), replies)
 
     async def _draft(self, job: DraftJob, journal: Path, replies: Replies) -> RunState:
         await in_thread(_write_replies, journal, replies)
@@ -98,12 +100,14 @@ class BatchPlugin(distributed.WorkerPlugin):
         return drafted
 
     def _start(self) -> LocalDrafter:
+        planner = None if self._planner is None else self._open(self._planner)
+        return LocalDrafter(self._recipe, self._open(self._model), planner, Workspace(self._scratch.name))
+
+    def _open(self, model: str | None) -> Gateway:
         recipe = self._recipe
-        gateway = open_gateway(
-            self._model, max_in_flight=recipe.max_in_flight, max_tokens=recipe.max_tokens, stream=False
-        )
-        self._gateway = gateway
-        return LocalDrafter(recipe.services(gateway, Workspace(self._scratch.name)), gateway)
+        gateway = open_gateway(model, max_in_flight=recipe.max_in_flight, max_tokens=recipe.max_tokens, stream=False)
+        self._gateways.append(gateway)
+        return gateway
 
 
 def _read_replies(journal: Path) -> Replies:
@@ -134,11 +138,11 @@ class ClusterDrafter:
         self._client = client
         self._plugin = plugin
         self._budget = Budget(recipe.max_tokens, error=SharedBudgetError)
-        self._spent_by: dict[str, Usage] = {}
+        self._spent_by: dict[str, Spent] = {}
 
     @property
-    def spent(self) -> Usage:
-        return reduce(add_usage, self._spent_by.values(), no_usage())
+    def spent(self) -> Spent:
+        return reduce(Spent.plus, self._spent_by.values(), Spent())
 
     async def draft(self, job: DraftJob) -> RunState:
         # The cap admits whole jobs, since the driver does not see their single calls.
@@ -158,7 +162,8 @@ class ClusterDrafter:
             raise GraphwrightError("lost the Dask scheduler; run the batch again to resume") from error
         except Exception as error:
             return aborted(error)
-        self._spent_by[answer.worker] = max(answer.spent, self._spent_by.get(answer.worker, no_usage()), key=tokens)
+        known = self._spent_by.get(answer.worker, Spent())
+        self._spent_by[answer.worker] = max(answer.spent, known, key=lambda spent: tokens(spent.usage))
         if isinstance(answer.outcome, GraphwrightError):
             await in_thread(_write_replies, journal, answer.replies)
             raise type(answer.outcome)(f"on a worker: {answer.outcome}")
@@ -179,7 +184,12 @@ class ClusterDrafter:
 
 @asynccontextmanager
 async def cluster_drafter(
-    address: str, recipe: Recipe, model: str | None, workspace: Workspace, notify: Callable[[str], None]
+    address: str,
+    recipe: Recipe,
+    model: str | None,
+    planner: str | None,
+    workspace: Workspace,
+    notify: Callable[[str], None],
 ) -> AsyncIterator[Drafter]:
     # Named after the folder, so that a resumed batch replaces the plugin that a killed one left behind.
     plugin = "graphwright-" + digest(repr((socket.gethostname(), workspace.root)).encode())[:16]
@@ -192,7 +202,7 @@ async def cluster_drafter(
         notify(f"Running on {counted(workers, 'Dask worker')} at {address}.")
         share = replace(recipe, max_in_flight=max(1, recipe.max_in_flight // workers))
         try:
-            await client.register_plugin(BatchPlugin(share, model), name=plugin)
+            await client.register_plugin(BatchPlugin(share, model, planner), name=plugin)
         except ImportError as error:
             raise UsageError(f"the scheduler and every worker need graphwright installed: {error}") from error
         yield ClusterDrafter(client, plugin, recipe)

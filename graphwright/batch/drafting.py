@@ -2,20 +2,28 @@
 
 import logging
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Protocol
 
+from langchain_core.language_models import BaseChatModel
+
+from graphwright.batch.allowance import Allowance, Spent
 from graphwright.batch.disk import machine_fault
 from graphwright.concurrency import in_thread
 from graphwright.errors import GraphwrightError, ModelAccessError, UsageError
 from graphwright.files import Workspace, redact
 from graphwright.models import Gateway, SharedBudgetError
 from graphwright.new.graph import drafting_graph
+from graphwright.new.host_checks import HostCheck, HostCheckError
 from graphwright.new.services import Services
+from graphwright.new.tariff import Tariff
 from graphwright.sandbox import choose_sandbox, why_no_sandbox
-from graphwright.state import DraftJob, RunState, Usage, add_usage, no_usage
+from graphwright.state import DraftJob, RunState, no_usage
+
+GivenModel = BaseChatModel | Gateway | str
 
 _log = logging.getLogger(__name__)
 _log.addHandler(logging.NullHandler())
@@ -34,8 +42,10 @@ class Recipe:
     max_tokens: int | None
     runs_user_tests: bool
     allow_packages: tuple[str, ...]
+    host_checks: tuple[HostCheck, ...]
+    tariff: Tariff | None  # its cap is on all jobs together
 
-    def services(self, gateway: Gateway, workspace: Workspace, group: str = "") -> Services:
+    def services(self, gateway: Gateway, planner: Gateway | None, workspace: Workspace, group: str = "") -> Services:
         sandbox = choose_sandbox(self.sandbox) if self.verify else None
         if self.verify and sandbox is None and (self.runs_user_tests or self.check):
             raise UsageError(f"the batch's tests cannot run: {why_no_sandbox()}")
@@ -50,6 +60,8 @@ class Recipe:
             command="batch",
             allow_packages=self.allow_packages,
             group=group,
+            planner=planner,
+            host_checks=self.host_checks,
         )
 
 
@@ -60,7 +72,7 @@ class Drafter(Protocol):
     def max_in_flight(self) -> int: ...
 
     @property
-    def spent(self) -> Usage: ...
+    def spent(self) -> Spent: ...
 
     async def draft(self, job: DraftJob) -> RunState: ...
 
@@ -69,7 +81,7 @@ class NoDrafter:
     """For a run in which no job needs the model."""
 
     max_in_flight = os.cpu_count() or 1
-    spent = no_usage()
+    spent = Spent()
 
     async def draft(self, job: DraftJob) -> RunState:
         return aborted(GraphwrightError("its stored draft is gone; run the batch again"))
@@ -78,23 +90,30 @@ class NoDrafter:
 class LocalDrafter:
     """Drafts in this process."""
 
-    def __init__(self, services: Services, gateway: Gateway) -> None:
-        self._graph = drafting_graph(services)
+    def __init__(
+        self, recipe: Recipe, gateway: Gateway, planner: Gateway | None, workspace: Workspace, group: str = ""
+    ) -> None:
         self._gateway = gateway
-        self._spent_before = gateway.usage
+        self._allowance = Allowance(gateway, planner, recipe.max_tokens, recipe.tariff)
+        services = replace(
+            recipe.services(gateway, planner, workspace, group),
+            hold=partial(self._allowance.hold, for_planner=False),
+            planner_hold=partial(self._allowance.hold, for_planner=True),
+        )
+        self._graph = drafting_graph(services)
 
     @property
     def max_in_flight(self) -> int:
         return self._gateway.max_in_flight
 
     @property
-    def spent(self) -> Usage:
-        return add_usage(self._gateway.usage, self._spent_before, -1)
+    def spent(self) -> Spent:
+        return self._allowance.spent
 
     async def draft(self, job: DraftJob) -> RunState:
         try:
             return await self._graph.ainvoke(job)  # type: ignore[return-value]
-        except (ModelAccessError, SharedBudgetError):
+        except (ModelAccessError, SharedBudgetError, HostCheckError):
             raise
         except Exception as error:
             return aborted(error)
@@ -102,15 +121,24 @@ class LocalDrafter:
 
 @asynccontextmanager
 async def local_drafter(
-    recipe: Recipe, gateway: Gateway, workspace: Workspace, group: str, *, close: bool
+    recipe: Recipe,
+    model: GivenModel | None,
+    planner: GivenModel | None,
+    open_model: Callable[[GivenModel | None], Gateway],
+    workspace: Workspace,
+    group: str,
 ) -> AsyncIterator[Drafter]:
-    try:
-        services = await in_thread(recipe.services, gateway, workspace, group)
-        await gateway.profile()  # a download or an unreachable server shows before any job starts
-        yield LocalDrafter(services, gateway)
-    finally:
-        if close:
-            await in_thread(gateway.close)
+    async with AsyncExitStack() as stack:
+        gateways = []
+        for given in (model,) if planner is None else (model, planner):
+            gateways.append(opened := open_model(given))
+            if opened is not given:
+                stack.push_async_callback(in_thread, opened.close)
+        planning = None if planner is None else gateways[1]
+        drafter = await in_thread(LocalDrafter, recipe, gateways[0], planning, workspace, group)
+        for gateway in gateways:
+            await gateway.profile()  # a download or an unreachable server shows before any job starts
+        yield drafter
 
 
 def aborted(error: Exception) -> RunState:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from graphwright.batch.allowance import Spent
 from graphwright.batch.disk import Reserve, machine_fault
 from graphwright.batch.drafting import Drafter, aborted
 from graphwright.batch.jobs import BatchJob
@@ -21,9 +22,9 @@ from graphwright.errors import GraphwrightError, MachineError, UsageError
 from graphwright.files import digest
 from graphwright.files.disk_errors import DiskError
 from graphwright.models import SharedBudgetError
-from graphwright.models.budget import Prices, cost_of
 from graphwright.new.graph import deliver
 from graphwright.new.services import Services
+from graphwright.new.tariff import Tariff
 from graphwright.state import DraftJob, FileArtifact, RunState, no_usage
 
 _WATCH_SECONDS = 0.1
@@ -37,7 +38,7 @@ class Driver:
         services: Services,
         ledger: Ledger,
         conflicts: Mapping[str, str],
-        prices: Prices | None,
+        tariff: Tariff | None,
         retry_failed: bool,
         rollout: Rollout | None = None,
     ) -> None:
@@ -45,7 +46,7 @@ class Driver:
         self._workspace = services.workspace
         self._ledger = ledger
         self._conflicts = conflicts
-        self._prices = prices
+        self._tariff = tariff
         self._retry_failed = retry_failed
         self._rollout = rollout
         self._renders = Renders(ledger, services.workspace)
@@ -82,8 +83,8 @@ class Driver:
         if (result := self._ledger.result(job)) is None:
             result = self._result(job, RunState())
         else:
-            resumed = job.name not in self._paid_now
-            result.update({"row": job.row, "resumed": resumed, "cost": cost_of(result["usage"], self._prices)})
+            cost = Spent(result["usage"], result.pop("planner_usage", no_usage())).cost(self._tariff)
+            result.update({"row": job.row, "resumed": job.name not in self._paid_now, "cost": cost})
         return self._rollout.described(job, result, job.name in self._made_now) if self._rollout else result
 
     def files(self, job: BatchJob) -> list[FileArtifact]:
@@ -211,7 +212,8 @@ class Driver:
                 state = await deliver(self._services, drafted)
             except Exception as error:
                 state = aborted(error)
-        return await in_thread(self._record, job, state | {"usage": drafted["usage"], "seconds": drafted["seconds"]})
+        paid = RunState(usage=drafted["usage"], planner_usage=drafted.get("planner_usage", no_usage()))
+        return await in_thread(self._record, job, state | paid | {"seconds": drafted["seconds"]})
 
     def _recall(self, job: BatchJob) -> tuple[RunState | None, set[tuple[str, str]]]:
         """The draft that is already paid for, if it is still wanted, and the files that this name has had."""
@@ -238,7 +240,8 @@ class Driver:
     def _record(self, job: BatchJob, state: RunState) -> JobResult:
         shutil.rmtree(self._journal(job), ignore_errors=True)  # a retry must get new replies
         result = self._result(job, state)
-        self._ledger.store_result(job, result)
+        planners = state.get("planner_usage", no_usage())
+        self._ledger.store_result(job, result | {"planner_usage": planners} if planners["calls"] else result)
         return result
 
     def _result(self, job: BatchJob, state: RunState) -> JobResult:
@@ -254,7 +257,7 @@ class Driver:
             checks=state.get("checks", []),
             errors=state.get("errors", []),
             usage=usage,
-            cost=cost_of(usage, self._prices),
+            cost=Spent(usage, state.get("planner_usage", no_usage())).cost(self._tariff),
             seconds=state.get("seconds", 0),
             run_id=state.get("run_id", ""),
             run_command=state.get("run_command", ""),

@@ -8,11 +8,13 @@ from functools import partial
 from graphwright.batch.drafting import Recipe
 from graphwright.batch.jobs import BatchJob
 from graphwright.checks import results
-from graphwright.concurrency import held
+from graphwright.concurrency import held, in_thread
 from graphwright.files import Change, Workspace
 from graphwright.judge import verdict
+from graphwright.judge.bench import tree_of
 from graphwright.judge.judge import Judge, Judgement
 from graphwright.judge.terms import Terms
+from graphwright.new.host_checks import run_host_checks
 from graphwright.new.scaffold import drafts_with
 from graphwright.sandbox import Sandbox
 from graphwright.state import Check, Finding
@@ -42,7 +44,13 @@ class Recheck:
         setup = Setup(self.sandbox, self.workspace.target(job.name), trust)
         terms = Terms(job.requirement, user_tests=[file["path"] for file in job.tests], command=self.recipe.check)
         async with held(partial(drafts_with, self.workspace, job.name, changes)) as take_draft:
-            return await Judge(take_draft, setup, terms).examine()
+            judgement = await Judge(take_draft, setup, terms).examine()
+            if not self.recipe.host_checks:
+                return judgement
+            async with held(take_draft) as draft:
+                files = await in_thread(tree_of, draft)
+                hosts = await run_host_checks(self.recipe.host_checks, files, judgement.checks)
+        return replace(judgement, checks=verdict.in_order([*judgement.checks, hosts]))
 
 
 def _unless_known(check: Check, known: set[str]) -> Check:

@@ -54,6 +54,7 @@ class JobResult(TypedDict):
     run_command: str
     other_parts: NotRequired[list[list[str]]]  # of a mixed project: the commands of each further part
     template: NotRequired[TemplateResult]
+    planner_usage: NotRequired[Usage]  # in the ledger only, for a later run's prices
 
 
 def is_written(result: JobResult) -> bool:

@@ -1,5 +1,6 @@
 """Bringing a project up to its row's render with no model: merge, check, then write all of it or none."""
 
+import os
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from graphwright.delivery import Offer, keep
 from graphwright.errors import GraphwrightError, MachineError
 from graphwright.files import Change, Folder, Run, Workspace, digest
 from graphwright.judge import verdict
+from graphwright.new.host_checks import HostCheckError
 from graphwright.state import Check, Status
 from graphwright.templates import Order, Rendered, Template
 from graphwright.templates.merging import Merge, merge
@@ -71,6 +73,8 @@ class Rollout:
                 checks = judgement.checks
                 await in_thread(self._refresh_locks, job, merged, judgement.locks)
             await in_thread(self._conclude, _Work(job, base, merged, checks, began), group)
+        except HostCheckError:
+            raise
         except (GraphwrightError, OSError) as error:
             if fault := machine_fault(error):
                 raise fault from error
@@ -90,7 +94,9 @@ class Rollout:
         about = TemplateResult(
             version=self._template.version, effect=effect, changed=[], conflicts=[], notes=outline.notes
         )
-        result = result | {"template": about, "files": sorted({*files, *result["files"]})}
+        folder = self._workspace.root / job.name  # the plan or a person may have deleted some
+        present = [path for path in {*files, *result["files"]} if os.path.lexists(folder / path)]
+        result = result | {"template": about, "files": sorted(present)}
         if (outcome := step.outcome) is None:
             return result
         if job.name in self._tried:

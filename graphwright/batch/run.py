@@ -3,7 +3,7 @@
 import functools
 import tempfile
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, closing, nullcontext
 from dataclasses import replace
 from datetime import datetime
@@ -11,11 +11,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any, ParamSpec
 
-from langchain_core.language_models import BaseChatModel
-
 from graphwright.batch import report
+from graphwright.batch.allowance import Spent
 from graphwright.batch.claims import place
-from graphwright.batch.drafting import Drafter, NoDrafter, Recipe, local_drafter
+from graphwright.batch.drafting import Drafter, GivenModel, NoDrafter, Recipe, local_drafter
 from graphwright.batch.driver import Driver
 from graphwright.batch.jobs import Batch, BatchJob, Source, read_batch
 from graphwright.batch.ledger import Ledger, ledger_folder
@@ -28,11 +27,12 @@ from graphwright.errors import GraphwrightError, MachineError, UsageError
 from graphwright.extras import require_extra
 from graphwright.files import Workspace
 from graphwright.models import Gateway, open_gateway
-from graphwright.models.budget import Prices, cost_of
+from graphwright.new.host_checks import HostCheck, listed_checks
 from graphwright.new.services import Services
+from graphwright.new.tariff import GivenPrices, Tariff, tariff_of
 from graphwright.sandbox import choose_sandbox
 from graphwright.settings import Settings
-from graphwright.state import Usage, add_usage, no_usage
+from graphwright.state import add_usage, no_usage
 from graphwright.templates import Template, open_template
 
 Arguments = ParamSpec("Arguments")
@@ -42,18 +42,22 @@ async def arun_batch(
     source: Source | Batch,
     workspace: str | Path = "workspace",
     *,
-    model: BaseChatModel | Gateway | str | None = None,
+    model: GivenModel | None = None,
+    planner: GivenModel | None = None,
     template: str | Path | Template | None = None,
     max_in_flight: int = 16,
     verify: bool = True,
     check: str | None = None,
+    checks: HostCheck | Iterable[HostCheck] | None = None,
     sandbox: str = "auto",
     guidance: str = "",
     allow_packages: Sequence[str] = (),
     overwrite: bool = False,
     retry_failed: bool = False,
     max_tokens: int | None = None,
-    prices: Prices | None = None,
+    prices: GivenPrices | None = None,
+    planner_prices: GivenPrices | None = None,
+    max_cost: float | None = None,
     scheduler: str | None = None,
     settings: Settings | None = None,
     interactive: bool = False,
@@ -63,22 +67,28 @@ async def arun_batch(
     """Generate each job of `source` into `workspace/<name>/`, skipping those that an earlier call finished.
 
     source: the path of a batch file, or requirements as strings or as mappings of `requirement`, `name` and `tests`.
-    model, verify, check, sandbox, guidance, allow_packages, overwrite: as for `build_graph`.
+    model, planner, verify, check, checks, sandbox, guidance, allow_packages, overwrite, prices, planner_prices:
+        as for `build_graph`.
     template: a Copier or Cookiecutter template. A row's other fields answer it, and a later call rolls changes out.
-    max_in_flight, max_tokens: the limits on model calls at once, and on the tokens of this call's jobs together.
+    max_in_flight: the limit on calls at once to each model.
+    max_tokens, max_cost: caps on this call's jobs together. The jobs that are left are `pending`.
     retry_failed: generate `failing` jobs again. `aborted` ones always are.
     scheduler: the address of a Dask scheduler, whose workers then call the model and run the checks.
     interactive: as the command line does, use the embedded model where there is no key, and show its download.
     """
     began = time.monotonic()
-    _refuse_contradictions(model, verify, check, max_in_flight, max_tokens)
+    host_checks = tuple(listed_checks(checks, check, verify=verify))
+    tariff = tariff_of(prices, planner_prices, max_cost, has_planner=planner is not None)
+    _refuse_contradictions(model, max_in_flight, max_tokens)
+    if scheduler:
+        _refuse_on_a_cluster(host_checks, max_cost)
     folder = Workspace(workspace)
 
     def open_drafter(recipe: Recipe, group: str) -> AbstractAsyncContextManager[Drafter]:
         if scheduler:
-            return _cluster_drafter(scheduler, recipe, model or (settings and settings.model), folder, notify)
-        gateway = open_gateway(
-            model,
+            return _cluster_drafter(scheduler, recipe, model or (settings and settings.model), planner, folder, notify)
+        open_model = functools.partial(
+            open_gateway,
             settings=settings,
             embedded_by_default=interactive,
             progress_bar=interactive,
@@ -87,7 +97,7 @@ async def arun_batch(
             stream=False,
             notify=notify,
         )
-        return local_drafter(recipe, gateway, folder, group, close=gateway is not model)
+        return local_drafter(recipe, model, planner, open_model, folder, group)
 
     async with AsyncExitStack() as stack:
         if isinstance(template, str | Path):
@@ -97,7 +107,17 @@ async def arun_batch(
             notify(note)
         has_tests = any(job.tests for job in batch.jobs)
         recipe = Recipe(
-            verify, check, sandbox, guidance, overwrite, max_in_flight, max_tokens, has_tests, tuple(allow_packages)
+            verify,
+            check,
+            sandbox,
+            guidance,
+            overwrite,
+            max_in_flight,
+            max_tokens,
+            has_tests,
+            tuple([allow_packages] if isinstance(allow_packages, str) else allow_packages),
+            host_checks,
+            tariff,
         )
         ledger = await stack.enter_async_context(held(lambda: closing(_open_ledger(folder))))
         placed = await in_thread(lambda: place(batch, ledger.claims(), folder.root, overwrite))
@@ -107,17 +127,17 @@ async def arun_batch(
             await render_rows(template, batch, rollout.renders)
         await in_thread(ledger.store_claims, placed.claims)
         services = Services(None, folder, None, overwrite, command="batch")
-        driver = Driver(services, ledger, placed.conflicts, prices, retry_failed, rollout)
+        driver = Driver(services, ledger, placed.conflicts, tariff, retry_failed, rollout)
 
-        def publish(spent: Usage) -> BatchResult:
-            summary = _summary(batch, folder.root, driver, spent, prices, time.monotonic() - began)
+        def publish(spent: Spent) -> BatchResult:
+            summary = _summary(batch, folder.root, driver, spent, tariff, time.monotonic() - began)
             summary = replace(summary, template=rollout.source if rollout else "")
             _publish(summary, batch.jobs, driver, ledger.folder)
             return summary
 
         if not (jobs := await in_thread(driver.unfinished, batch.jobs)):
             on_progress(Progress(len(batch.jobs), len(batch.jobs)))
-            return await in_thread(publish, no_usage())
+            return await in_thread(publish, Spent())
         group = await in_thread(folder.begin_group, "batch", batch.source)
         needs_model = not template or await in_thread(lambda: any(map(driver.needs_model, jobs)))
         async with open_drafter(recipe, group) if needs_model else nullcontext(NoDrafter()) as drafter:
@@ -186,9 +206,14 @@ def _publish(summary: BatchResult, jobs: Sequence[BatchJob], driver: Driver, sta
         raise BatchStoppedError(str(fault), "".join(results)) from fault
 
 
-def _refuse_contradictions(model: object, verify: bool, check: str | None, in_flight: int, tokens: int | None) -> None:
-    if check and not verify:
-        raise UsageError("a check command cannot run with verification off")
+def _refuse_on_a_cluster(checks: Sequence[HostCheck], max_cost: float | None) -> None:
+    if checks:
+        raise UsageError("`checks` run in this process, so not on a cluster: give a command as `check` (--check)")
+    if max_cost is not None:
+        raise UsageError("a cluster's workers cannot share a cap on the cost: use `max_tokens` (--max-tokens)")
+
+
+def _refuse_contradictions(model: object, in_flight: int, tokens: int | None) -> None:
     if in_flight < 1 or (tokens is not None and tokens < 1):
         raise UsageError("max_in_flight and max_tokens must be at least 1")
     if tokens and isinstance(model, Gateway):
@@ -206,33 +231,34 @@ def _open_ledger(workspace: Workspace) -> Ledger:
 
 
 def _cluster_drafter(
-    address: str, recipe: Recipe, model: object, workspace: Workspace, notify: Callable[[str], None]
+    address: str, recipe: Recipe, model: object, planner: object, workspace: Workspace, notify: Callable[[str], None]
 ) -> AbstractAsyncContextManager[Drafter]:
-    if not isinstance(model, str | None):
+    if not isinstance(model, str | None) or not isinstance(planner, str | None):
         raise UsageError("on a cluster the model must be a name: a model object would carry its key to the workers")
     require_extra("dask", "A scheduler")
     from graphwright.batch.cluster import cluster_drafter
 
-    return cluster_drafter(address, recipe, model, workspace, notify)
+    return cluster_drafter(address, recipe, model, planner, workspace, notify)
 
 
 def _summary(
-    batch: Batch, folder: Path, driver: Driver, spent: Usage, prices: Prices | None, seconds: float
+    batch: Batch, folder: Path, driver: Driver, spent: Spent, tariff: Tariff | None, seconds: float
 ) -> BatchResult:
-    counts, resumed, usage = dict.fromkeys(MEANINGS, 0), 0, no_usage()
+    counts, resumed, usage, cost = dict.fromkeys(MEANINGS, 0), 0, no_usage(), 0.0
     for result in map(driver.result, batch.jobs):
         counts[result["status"]] += 1
         resumed += result["resumed"]
         usage = add_usage(usage, result["usage"])
+        cost += result["cost"] or 0
     return BatchResult(
         source=batch.source,
         folder=folder,
         counts=counts,
         resumed=resumed,
         usage=usage,
-        cost=cost_of(usage, prices),
-        spent=spent,
-        spent_cost=cost_of(spent, prices),
+        cost=round(cost, 8) if tariff else None,
+        spent=spent.usage,
+        spent_cost=spent.cost(tariff),
         seconds=round(seconds, 2),
         ended=datetime.now().astimezone().isoformat(" ", "seconds"),
         stopped=driver.stopped,

@@ -10,8 +10,12 @@ from graphwright.cli.options import (
     CheckOption,
     DebugOption,
     JsonOption,
+    MaxCostOption,
     ModelOption,
     NoVerifyOption,
+    PlannerOption,
+    PlannerPricesOption,
+    PricesOption,
     SandboxOption,
     SkillOption,
     SkillsOption,
@@ -43,10 +47,9 @@ def batch(
     max_tokens: Annotated[
         int | None, typer.Option("--max-tokens", min=1, metavar="N", help="Stop once this run has used N tokens.")
     ] = None,
-    prices: Annotated[
-        tuple[float, float] | None,
-        typer.Option("--prices", metavar="IN OUT", help="Show costs, given the prices of a million tokens."),
-    ] = None,
+    prices: PricesOption = None,
+    planner_prices: PlannerPricesOption = None,
+    max_cost: MaxCostOption = None,
     skill: SkillOption = None,
     skills: SkillsOption = None,
     sheet: Annotated[str | None, typer.Option("--sheet", metavar="NAME", help="The workbook's sheet to read.")] = None,
@@ -55,6 +58,7 @@ def batch(
     ] = None,
     sandbox: SandboxOption = "auto",
     model: ModelOption = None,
+    planner: PlannerOption = None,
     as_json: JsonOption = False,
     debug: DebugOption = False,
 ) -> None:
@@ -63,7 +67,7 @@ def batch(
         import asyncio
         import logging
 
-        from graphwright.batch import Prices, arun_batch, list_jobs, read_batch
+        from graphwright.batch import arun_batch, list_jobs, read_batch
         from graphwright.cli.batch_view import (
             errors_shown,
             progress_display,
@@ -94,6 +98,7 @@ def batch(
             requested,
             folder,
             model=model,
+            planner=planner,
             template=opened,
             max_in_flight=jobs,
             verify=not no_verify,
@@ -104,7 +109,9 @@ def batch(
             overwrite=overwrite,
             retry_failed=retry_failed,
             max_tokens=max_tokens,
-            prices=Prices(*prices) if prices else None,
+            prices=prices,
+            planner_prices=planner_prices,
+            max_cost=max_cost,
             scheduler=scheduler,
             settings=load_settings(home(context), model),
             interactive=True,

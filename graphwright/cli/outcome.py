@@ -24,7 +24,7 @@ def show_outcome(result: ToolState, workspace_option: str) -> None:
     paths, deleted = [file["path"] for file in result["files_to_write"]], result["deleted_files"]
     if paths:
         show(_drawn(shown_folder, paths))
-    if (given := set(result["template_files"]) - {*paths, *deleted}) and result["status"] != "aborted":
+    if (given := set(result["template_files"]) - set(paths)) and result["status"] != "aborted":
         show(f"From the template, {counted(len(given), 'file')}: {name_some(sorted(given))}")
     if deleted:
         show(f"Deleted or moved: {name_some(deleted)}")

@@ -3,16 +3,18 @@
 import asyncio
 import math
 import threading
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 
 from graphwright.errors import BudgetError, UsageError
 from graphwright.state import Usage, add_usage, no_usage, tokens
 
 _FIRST_GUESS = 1000  # output tokens of a call, until one has been seen
-_LONG_REPLY = 4000  # held against a cap in money: output is dearest, and a short plan says little of the bodies
-_POLL_SECONDS = 0.02
+LONG_REPLY = 4000  # held against a cap in money: output is dearest, and a short plan says little of the bodies
+POLL_SECONDS = 0.02
+
+Hold = Callable[[int], AbstractAsyncContextManager[object]]  # around a call with this many input tokens
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,16 @@ class MoneyCap:
             raise UsageError(f"max_cost (--max-cost) must be a number above zero, not {self.amount!r}")
 
 
-def cost_of(usage: Usage, prices: Prices | None) -> float | None:
-    return None if prices is None else prices.of(usage)
+def why_over_tokens(max_tokens: int | None, usage: Usage) -> str:
+    if max_tokens is not None and tokens(usage) >= max_tokens:
+        return f"the budget of {max_tokens:,} tokens is spent ({tokens(usage):,} used)"
+    return ""
+
+
+def why_over_cost(max_cost: float, spent: float, prompt: float) -> str:
+    if spent + prompt >= max_cost:
+        return f"the next call would pass the cap of {money(max_cost)} on the cost ({money(spent)} is spent)"
+    return ""
 
 
 def money(cost: float) -> str:
@@ -62,7 +72,9 @@ class Budget:
         usage: Usage | None = None,
         error: type[BudgetError] = BudgetError,
         money_cap: MoneyCap | None = None,
+        within: Hold = nullcontext,
     ) -> None:
+        self._within = within  # a wider limit, which must admit each call too
         self._error = error
         self._max_tokens = max_tokens
         self._money_cap = money_cap
@@ -84,9 +96,10 @@ class Budget:
     async def hold(self, input_tokens: int) -> AsyncIterator[None]:
         """Wait while the calls in flight may use up the rest; raise `BudgetError` once they have."""
         while (held := self._try_hold(input_tokens)) is None:
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)
         try:
-            yield
+            async with self._within(input_tokens):
+                yield
         finally:
             with self._lock:
                 self._held = add_usage(self._held, held, -1)
@@ -104,16 +117,14 @@ class Budget:
 
     def _likely(self, prompt: Usage) -> Usage:
         if self._money_cap:
-            return prompt | {"output_tokens": max(self._dearest["output_tokens"], _LONG_REPLY)}
+            return prompt | {"output_tokens": max(self._dearest["output_tokens"], LONG_REPLY)}
         if tokens(self._dearest):
             return max(prompt, self._dearest, key=tokens)
         return prompt | {"output_tokens": _FIRST_GUESS}
 
     def _why_spent(self, usage: Usage, prompt: Usage) -> str:
-        if self._max_tokens is not None and tokens(usage) >= self._max_tokens:
-            return f"the budget of {self._max_tokens:,} tokens is spent ({tokens(usage):,} used)"
-        if cap := self._money_cap:
-            spent = cap.spent + cap.prices.of(add_usage(usage, self._at_start, -1))
-            if spent + cap.prices.of(prompt) >= cap.amount:
-                return f"the next call would pass the cap of {money(cap.amount)} on the cost ({money(spent)} is spent)"
-        return ""
+        reason, cap = why_over_tokens(self._max_tokens, usage), self._money_cap
+        if reason or cap is None:
+            return reason
+        spent = cap.spent + cap.prices.of(add_usage(usage, self._at_start, -1))
+        return why_over_cost(cap.amount, spent, cap.prices.of(prompt))

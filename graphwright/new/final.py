@@ -23,6 +23,8 @@ async def final(services: Services, state: RunState) -> RunState:
         kept = await in_thread(services.run(state).keep_screenshot, base64.b64decode(url.partition(",")[2]))
         answer += f" A screenshot is in {kept}" if kept else ""
     update = RunState(final_answer=answer, seconds=round(time.time() - state["started"], 2), rendered=None)
+    deleted = set(state.get("deleted_files", ()))
+    update["template_files"] = [path for path in state.get("template_files", ()) if path not in deleted]
     if state.get("template_files") and not services.has_workspace and state["status"] != "aborted":
         update["files_to_write"] = await in_thread(_whole_project, services, state)
     await in_thread(scaffold.forget, services.workspace, state)

@@ -81,13 +81,10 @@ def build_graph(
     prices: of a million tokens in and out, for the result's `cost`. `planner_prices`: the planner's, if they differ.
     max_cost: a cap on one run's cost.
     """
-    host_checks, tariff = listed_checks(checks), tariff_of(prices, planner_prices, max_cost)
-    if (check or host_checks) and not verify:
-        raise UsageError(f"{'a check command' if check else 'checks'} cannot run with verification off")
+    host_checks = listed_checks(checks, check, verify=verify)
+    tariff = tariff_of(prices, planner_prices, max_cost, has_planner=planner is not None)
     if workspace is None and (dry_run or approve):
         raise UsageError("with no workspace nothing is written or kept, so there is no dry run and nothing to approve")
-    if planner is None and planner_prices is not None:
-        raise UsageError("a planner's prices need a `planner` (--planner)")
     gateway, why_no_model = None, ""
     try:
         gateway = open_gateway(model)

@@ -27,15 +27,22 @@ class HostCheckError(UsageError):
         self.files_to_write: list[FileArtifact] = []  # the attempt that it was given
 
 
-def listed_checks(checks: HostCheck | Iterable[HostCheck] | None) -> list[HostCheck]:
+def listed_checks(
+    checks: HostCheck | Iterable[HostCheck] | None, command: str | None, *, verify: bool
+) -> list[HostCheck]:
     listed = list(checks) if isinstance(checks, Iterable) and not isinstance(checks, str) else [checks]
     if checks is not None and not all(map(callable, listed)):
         raise UsageError("checks must be functions of the project's files; a shell command goes in `check`")
+    if (command or any(map(callable, listed))) and not verify:
+        raise UsageError(f"{'a check command' if command else 'checks'} cannot run with verification off")
     return [check for check in listed if callable(check)]
 
 
-async def run_host_checks(checks: Sequence[HostCheck], files: Files) -> Check:
+async def run_host_checks(checks: Sequence[HostCheck], files: Files, others: Sequence[Check]) -> Check:
     """They count against a project and never prove it, as they need not run its code."""
+    # A check that parses the files would raise, and end a run that a repair can still save.
+    if any(check["findings"] for check in others if check["name"] in (results.SYNTAX, results.DATA)):
+        return results.skipped(results.HOST, "they wait until every file parses", "doubt")
     findings, failed = [], []
     for check in checks:
         if found := await _findings_of(check, files):

@@ -163,12 +163,9 @@ async def _host_checks(
 ) -> list[Check]:
     if not services.host_checks:
         return []
-    # A check that parses the files would raise, and end a run that a repair can still save.
-    if any(check["findings"] for check in others if check["name"] in (results.SYNTAX, results.DATA)):
-        return [results.skipped(results.HOST, "they wait until every file parses", "doubt")]
     emit(CheckEvent(type="check", name=results.HOST, outcome="running", summary=""))
     try:
-        check = await run_host_checks(services.host_checks, spec.with_files(files))
+        check = await run_host_checks(services.host_checks, spec.with_files(files), others)
     except HostCheckError as error:
         error.files_to_write = state["files_to_write"] = as_artifacts(files)
         raise

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from graphwright.delivery import Delivery
 from graphwright.errors import GraphwrightError, MachineError, UsageError
 from graphwright.files import Draft, Folder, Run, Workspace
 from graphwright.models import Gateway, Session
+from graphwright.models.budget import Hold
 from graphwright.new import scaffold
 from graphwright.new.generation import as_files, writer_for
 from graphwright.new.host_checks import HostCheck
@@ -48,6 +49,9 @@ class Services:
     planner: Gateway | None = None  # plans in the place of `gateway`
     host_checks: Sequence[HostCheck] = ()
     tariff: Tariff | None = None
+    # A batch's limits, around each call to the model and to the planner.
+    hold: Hold = nullcontext
+    planner_hold: Hold = nullcontext
     # It gives an open template for the time of one render.
     open_template: Callable[[], AbstractContextManager[Template]] | None = None
     rendered: Rendered | None = None  # in its place, a template that is rendered already
@@ -116,7 +120,8 @@ class Services:
         return RunState(usage=usage, cost=self.tariff.cost(usage, state["planner_usage"]) if self.tariff else None)
 
     def _session(self, gateway: Gateway, state: RunState, *, for_planner: bool = False) -> Session:
-        left = account(self.tariff, state["usage"], state["planner_usage"], for_planner=for_planner)
+        within = self.planner_hold if for_planner else self.hold
+        left = account(self.tariff, state["usage"], state["planner_usage"], within, for_planner=for_planner)
         return Session(gateway, left, Path(state["journal"]) if state.get("journal") else None)
 
     async def keep_draft(self, state: RunState, reason: str) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from graphwright import limits
 from graphwright.errors import UsageError
-from graphwright.models.budget import Budget, MoneyCap, Prices
+from graphwright.models.budget import Budget, Hold, MoneyCap, Prices
 from graphwright.state import Usage, add_usage
 
 GivenPrices = Prices | tuple[float, float]
@@ -22,8 +22,10 @@ class Tariff:
 
 
 def tariff_of(
-    prices: GivenPrices | None, planner_prices: GivenPrices | None = None, max_cost: float | None = None
+    prices: GivenPrices | None, planner_prices: GivenPrices | None, max_cost: float | None, *, has_planner: bool
 ) -> Tariff | None:
+    if planner_prices is not None and not has_planner:
+        raise UsageError("a planner's prices need a `planner` (--planner)")
     if prices is None:
         if max_cost is not None or planner_prices is not None:
             raise UsageError("a cap on the cost, or a planner's prices, need the model's `prices` (--prices IN OUT)")
@@ -34,13 +36,13 @@ def tariff_of(
     return tariff
 
 
-def account(tariff: Tariff | None, usage: Usage, planners: Usage, *, for_planner: bool) -> Budget:
+def account(tariff: Tariff | None, usage: Usage, planners: Usage, within: Hold, *, for_planner: bool) -> Budget:
     """What is left of one run's tokens and money."""
     cap = None
     if tariff and tariff.max_cost is not None:
         prices = tariff.planner_prices if for_planner else tariff.prices
         cap = MoneyCap(tariff.max_cost, prices, tariff.cost(usage, planners))
-    return Budget(limits.RUN_TOKENS, usage, money_cap=cap)
+    return Budget(limits.RUN_TOKENS, usage, money_cap=cap, within=within)
 
 
 def _checked(prices: GivenPrices) -> Prices:

@@ -124,3 +124,14 @@ def test_workers_start_from_the_template_and_a_roll_out_needs_none_of_them(tmp_p
 
     run_batch([rows[0] | {"port": 82}], ws, **options)
     assert (ws / "a/port.txt").read_text() == "82"
+
+
+def test_workers_use_a_planner_by_its_name(ws, monkeypatch):
+    replies = {"strong": '{"files": [["note.txt"]]}', "mock": "```\ntext\n```"}
+    with MockServer(lambda body: replies[body["model"]]) as server, small_cluster() as cluster:
+        use_server(monkeypatch, server)
+        options = {"planner": "strong", "prices": (0, 0), "planner_prices": (1, 1), "verify": False}
+        result = run_batch(named("a"), ws, scheduler=cluster.scheduler_address, **options)
+    assert [body["model"] for body in server.requests] == ["strong", "mock"]
+    assert result.spent["calls"] == 2
+    assert result.cost == result.spent_cost > 0

@@ -197,6 +197,16 @@ def test_copier_update_and_roll_outs_take_turns(tmp_path, ws):
     assert (ws / "a/file").read_text().split() == ["version", "4", "k", "81", "mine"]
 
 
+def test_a_file_that_the_plan_deleted_is_not_listed_and_no_roll_out_brings_it_back(template, ws):
+    model = word_model(lambda _: {"files": [], "delete": ["sample.txt"]})
+    for text in ("one", "two"):
+        source = template({"sample.txt": text, "kept.txt": text})
+        [job] = run_batch(
+            [{"name": "a", "requirement": "make a"}], ws, model=model, template=source, verify=False
+        ).jobs()
+        assert job["files"] == list(tree(ws / "a")) == ["kept.txt"]
+
+
 def test_a_roll_out_keeps_a_random_secret(tmp_path, ws):
     def run(version):
         files = {"settings.py": f"VERSION = {version}\nKEY = '{{{{ random_ascii_string(40) }}}}'\n"}

@@ -55,6 +55,13 @@ def test_the_model_sees_the_template_and_fills_it_in_and_undo_takes_all_back(ws)
     assert [path.name for path in ws.iterdir()] == [".graphwright"]
 
 
+def test_a_file_that_the_plan_deletes_is_not_among_the_templates(ws):
+    model = ScriptedModel(replies=[{"files": [], "delete": ["run.sh"]}])
+    result = generate(ws, model, template=house(), verify=False)
+    assert result["deleted_files"] == ["run.sh"]
+    assert result["template_files"] == sorted(contents(ws)) == sorted(house().files.keys() - {"run.sh"})
+
+
 def test_the_templates_tests_count_though_they_failed_before_and_cannot_be_weakened(ws):
     cheat = {"calc.py": WRONG, "tests/test_calc.py": TEST.replace("== 5", "== -1"), "LICENSE": "mine\n"}
     result = generate(ws, ScriptedModel(respond=lambda _: array(cheat)), template=house())
