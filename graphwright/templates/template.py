@@ -1,6 +1,7 @@
 """An open template, and the sandboxed runs that render it."""
 
 import json
+import re
 import site
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -77,7 +78,8 @@ class Template:
         requests = [{"data": dict(order.data), "name": Path(order.name).name or "project"} for order in orders]
         async with held(lambda: closing(Scratch())) as scratch:
             replies = await self._run(requests, scratch.path)
-            return [await in_thread(_result, reply, scratch.path) for reply in replies]
+            results = [await in_thread(_result, reply, scratch.path) for reply in replies]
+        return [_with_question(result, order) for result, order in zip(results, orders, strict=True)]
 
     async def questions(self) -> list[str]:
         async with held(lambda: closing(Scratch())) as scratch:
@@ -135,6 +137,16 @@ def _result(reply: Mapping[str, Any], folder: Path) -> Rendered | UsageError:
         return collect(root, Rendered(**{key: value for key, value in reply.items() if key != "root"}))
     except UsageError as error:
         return error
+
+
+def _with_question(result: Rendered | UsageError, order: Order) -> Rendered | UsageError:
+    """An error about a path quotes the answer that made it, and not its question."""
+    if isinstance(result, Rendered):
+        return result
+    said = str(result)
+    odd = {label: str(text) for label, text in order.data.items() if re.search(r"[^\w\s]", str(text))}
+    quoted = [f'"{label}"' for label, text in odd.items() if text in said and f'"{label}"'.lower() not in said.lower()]
+    return UsageError(f"{result}; see the answer to {', '.join(quoted)}") if quoted else result
 
 
 def open_template(source: str | Path, sandbox: Sandbox | None) -> Template:

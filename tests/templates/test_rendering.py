@@ -180,6 +180,31 @@ class Echo(Extension):
     assert 'the answer to "text" is invalid' in str(hostile)
 
 
+def test_a_cell_is_read_as_a_person_means_it(tmp_path):
+    choices = {"PostgreSQL": "pg", "None": "none"}
+    settings = {"db": {"choices": choices, "default": "none"}, "licence": {"choices": ["BSD", "MIT"]}, "port": 80}
+    copier_template(tmp_path / "a", settings, {"file.jinja": "{{ db }} {{ licence }} {{ port }}"})
+    settings = {"licence": ["BSD", "MIT"], "docker": "n", "docs": "yes", "language": "no"}
+    text = " ".join(f"{{{{ cookiecutter.{name} }}}}" for name in settings)
+    cookiecutter_template(tmp_path / "b", settings, {"file": text})
+
+    [first] = render_each(tmp_path / "a", {"db": "postgresql", "licence": " mit", "port": "81.0"})
+    [second] = render_each(tmp_path / "b", {"licence": "mit ", "docker": "TRUE", "docs": False, "language": "sv"})
+
+    assert (first.files["file"], second.files["file"]) == (b"pg MIT 81", b"MIT y no sv")
+
+
+def test_an_answer_that_makes_a_bad_path_is_named_and_reaches_no_other_row(tmp_path):
+    copier_template(tmp_path / "a", {"folder": "x"}, {"{{ folder }}/file": ""}, answers_file=False)
+    cookiecutter_template(tmp_path / "b", {"folder": "x"}, {"{{ cookiecutter.folder }}/file": "", "other": ""})
+    bad = [{"folder": text} for text in ("../../0/app", "../../5", "{{ 7*7 }}")]
+
+    for source in ("a", "b"):
+        good, *errors = render_each(tmp_path / source, {}, *bad)
+        assert good.files.keys() - {"other"} == {"x/file"}
+        assert [isinstance(error, UsageError) and '"folder"' in str(error) for error in errors] == [True] * 3
+
+
 def test_a_bad_answer_to_copier_names_its_question(tmp_path):
     settings = {
         "owner": {"type": "str", "validator": "{% if owner == 'root' %}not root{% endif %}"},

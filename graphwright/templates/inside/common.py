@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,6 +55,15 @@ def by_question(data: Mapping[str, Any], questions: Collection[str]) -> dict[str
         if not is_blank and answers.setdefault(name, value) != value:
             raise RefusalError(f'the question "{name}" is answered twice')
     return answers
+
+
+def choice_meant(answer: object, choices: Sequence[tuple[str, Any]]) -> Any:
+    """The value that an answer names, by itself or by its label and in any letter case. Else the answer as it is."""
+    if any(str(value) == str(answer) for _, value in choices):
+        return answer
+    word = str(answer).strip().casefold()
+    found = [value for label, value in choices if word in (label.casefold(), str(value).casefold())]
+    return found[0] if len(found) == 1 else answer
 
 
 def missing(question: str) -> RefusalError:

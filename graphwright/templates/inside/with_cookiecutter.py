@@ -13,11 +13,23 @@ from cookiecutter import generate, hooks, main, prompt
 from cookiecutter.exceptions import FailedHookException, UndefinedVariableInTemplate
 from cookiecutter.utils import create_env_with_context
 
-from .common import LOCKED, Project, RefusalError, Source, as_truth, by_question, invalid, lock_patterns, missing
+from .common import (
+    LOCKED,
+    Project,
+    RefusalError,
+    Source,
+    as_truth,
+    by_question,
+    choice_meant,
+    invalid,
+    lock_patterns,
+    missing,
+)
 from .scripts import Scripts
 
 _SETTINGS = "cookiecutter.json"
 _NESTED = ("template", "templates")
+_YES_AND_NO = (("y", "n"), ("Y", "N"), ("yes", "no"), ("Yes", "No"), ("true", "false"), ("True", "False"))
 _render_variable = prompt.render_variable
 _create_folder = generate.render_and_create_dir
 _generate_file = generate.generate_file
@@ -89,19 +101,27 @@ class _Render:
         return root
 
     def generate_file(self, project: str, source: str, context: Any, environment: Any, *options: Any) -> None:
+        path = self._inside(project, environment.from_string(source).render(context))
         _generate_file(project, source, context, environment, *options)
         if self._has_last_hook:
-            path = Path(project, environment.from_string(source).render(context))
             self.scripts.note_file(path, environment, Path(source), context)
 
     def create_folder(self, name: str, context: Any, output: Any, environment: Any, *options: Any) -> Any:
         """Cookiecutter renders the name of the project's folder a second time, as a part of each path in it."""
+        self._inside(output, environment.from_string(name).render(context))
         folder, is_new = _create_folder(name, context, output, environment, *options)
         marks = (environment.variable_start_string, environment.block_start_string, environment.comment_start_string)
         if not Path(name).is_absolute() and (found := [mark for mark in marks if mark in str(folder)]):
             names = ", ".join(f'"{key}"' for key, value in self._answers.items() if found[0] in str(value))
             raise RefusalError(f"the answer to {names} is invalid: the name of a folder cannot hold {found[0]}")
         return folder, is_new
+
+    def _inside(self, folder: str, name: str) -> Path:
+        """Cookiecutter writes wherever an answer leads, which could be another row's project."""
+        path = Path(folder, name)
+        if not path.resolve().is_relative_to(self._folder.resolve()) and name.strip("/"):
+            raise RefusalError(f"the template would write {name.removeprefix(f'{self._folder}/')}, outside its project")
+        return path
 
     def run_first_hook(self, script: str, cwd: str) -> None:
         """`pre_prompt`, which is given no answers."""
@@ -124,6 +144,9 @@ def _answered(name: str, value: Any, default: Any) -> Any:
         return _chosen(name, value, [True, False])[0]
     if isinstance(default, list):
         return _chosen(name, value, default)
+    # Older templates ask for yes or no as text, and compare it with their own word.
+    if (words := next((pair for pair in _YES_AND_NO if default in pair), None)) and as_truth(value) is not None:
+        return words[0] if as_truth(value) else words[1]
     if not isinstance(default, dict):
         return _as_text(value)
     if name in _NESTED:
@@ -138,6 +161,7 @@ def _answered(name: str, value: Any, default: Any) -> Any:
 
 def _chosen(name: str, value: Any, choices: list[Any]) -> list[Any]:
     """The choices, with the chosen one first. A spreadsheet gives 3.12 as a number, and "y" may come as TRUE."""
+    value = choice_meant(value, [(str(choice), choice) for choice in choices])
     same_text = [choice for choice in choices if str(choice) == str(value)]
     is_yes_or_no = len(choices) == 2 and {as_truth(choice) for choice in choices} == {True, False}
     same_truth = [choice for choice in choices if is_yes_or_no and as_truth(choice) == as_truth(value)]

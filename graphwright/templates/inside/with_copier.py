@@ -10,8 +10,21 @@ from copier._template import Task, Template
 from copier._user_data import Question
 from copier.errors import TaskError
 
-from .common import LOCKED, Project, RefusalError, Source, by_question, invalid, lock_patterns, missing, yes_or_no
+from .common import (
+    LOCKED,
+    Project,
+    RefusalError,
+    Source,
+    by_question,
+    choice_meant,
+    invalid,
+    lock_patterns,
+    missing,
+    yes_or_no,
+)
 from .scripts import Scripts, code_among
+
+_parse_answer = Question._parse_answer
 
 
 def questions(source: Source) -> list[str]:
@@ -19,6 +32,7 @@ def questions(source: Source) -> list[str]:
 
 
 def render(source: Source, data: dict[str, Any], name: str, folder: Path) -> Project:
+    Question._parse_answer = _parse_as_meant  # type: ignore[method-assign,assignment]  # in this render's process
     template = _template(source)
     asked = template.questions_data
     answers = {key: _typed(key, value, asked[key]) for key, value in by_question(data, asked).items()}
@@ -46,9 +60,17 @@ def _typed(name: str, value: Any, question: dict[str, Any]) -> Any:
     if question.get("multiselect"):
         is_listed = isinstance(value, list) or str(value).lstrip().startswith(("[", "- "))
         return value if is_listed else [item.strip() for item in str(value).split(",")]
-    if kind == "int" and isinstance(value, float) and not value.is_integer():
-        raise invalid(name, f"{value} is not a whole number")
+    if kind == "int" and (isinstance(value, float) or re.fullmatch(r"-?\d+\.\d+", str(value).strip())):
+        if not float(value).is_integer():
+            raise invalid(name, f"{value} is not a whole number")
+        return int(float(value))  # pandas saves 80 as 80.0 in a column that has an empty cell
     return yes_or_no(name, value) if kind == "bool" else value
+
+
+def _parse_as_meant(question: Question, answer: Any) -> Any:
+    """Choices may depend on earlier answers, so they are known only now."""
+    choices = [(str(choice.title), choice.value) for choice in question._formatted_choices]
+    return _parse_answer(question, choice_meant(answer, choices))
 
 
 class _Worker(Worker):
