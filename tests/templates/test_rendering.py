@@ -205,6 +205,11 @@ def test_an_answer_that_makes_a_bad_path_is_named_and_reaches_no_other_row(tmp_p
         assert [isinstance(error, UsageError) and '"folder"' in str(error) for error in errors] == [True] * 3
 
 
+def test_the_question_that_names_cookiecutters_folder_needs_an_answer(tmp_path):
+    [error] = render_each(cookiecutter_template(tmp_path, {"slug": ""}, {"file": ""}), {})
+    assert '"slug" names its folder' in str(error)
+
+
 def test_a_bad_answer_to_copier_names_its_question(tmp_path):
     settings = {
         "owner": {"type": "str", "validator": "{% if owner == 'root' %}not root{% endif %}"},

@@ -4,6 +4,7 @@ Each render has its own process, so nothing is put back.
 """
 
 import json
+import re
 import tempfile
 from collections import OrderedDict
 from pathlib import Path
@@ -108,7 +109,10 @@ class _Render:
 
     def create_folder(self, name: str, context: Any, output: Any, environment: Any, *options: Any) -> Any:
         """Cookiecutter renders the name of the project's folder a second time, as a part of each path in it."""
-        self._inside(output, environment.from_string(name).render(context))
+        rendered = environment.from_string(name).render(context)
+        if not rendered.strip() and (asked := re.search(r"cookiecutter\.(\w+)", name)):
+            raise RefusalError(f'the template\'s question "{asked[1]}" names its folder, so it needs an answer')
+        self._inside(output, rendered)
         folder, is_new = _create_folder(name, context, output, environment, *options)
         marks = (environment.variable_start_string, environment.block_start_string, environment.comment_start_string)
         if not Path(name).is_absolute() and (found := [mark for mark in marks if mark in str(folder)]):
