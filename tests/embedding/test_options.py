@@ -145,7 +145,7 @@ def test_a_cap_ends_repair_with_the_best_attempt(ws):
         {"workspace": None, "dry_run": True},
         {"workspace": None, "approve": True},
     ],
-    ids=str,
+    ids=",".join,
 )
 def test_options_that_make_no_sense_are_refused_at_once(options):
     with pytest.raises(UsageError):
