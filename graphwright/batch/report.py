@@ -16,7 +16,7 @@ from graphwright.errors import MachineError, UsageError
 from graphwright.models.budget import money
 from graphwright.state import FileArtifact, tokens
 
-VERSION = 2  # it adds the keys named `template`, so a batch without one still writes version 1
+VERSION = 2  # it adds `template` and `other_parts`; a batch with neither still writes version 1
 
 _MARK = "graphwright-batch"
 _EMBEDDED_CHARACTERS = 10_000_000
@@ -42,7 +42,7 @@ def publish(
 ) -> None:
     """Replace each file in one step, so that a reader never sees half of it."""
     texts = {
-        summary.results_file: results_text(summary, results()),
+        summary.results_file: results_text(summary, results),
         summary.report_file: _report_text(summary, zip(results(), drafts, strict=True)),
     }
     refuse_foreign_files(summary.folder)
@@ -57,14 +57,14 @@ def publish(
             raise MachineError(f"could not write {path}: {error.strerror}") from error
 
 
-def results_text(summary: BatchResult, jobs: Iterable[JobResult]) -> Iterator[str]:
+def results_text(summary: BatchResult, jobs: Callable[[], Iterable[JobResult]]) -> Iterator[str]:
     """One JSON object, with a line for each job."""
     head = {"format": _MARK, "version": VERSION, **asdict(summary), "folder": str(summary.folder)}
     if not summary.template:
-        head["version"] = 1
+        head["version"] = VERSION if any("other_parts" in job for job in jobs()) else 1
         del head["template"]
     yield json.dumps(head).removesuffix("}") + ', "jobs": ['
-    for index, job in enumerate(jobs):
+    for index, job in enumerate(jobs()):
         yield f"{',' if index else ''}\n{json.dumps(job)}"
     yield "\n]}\n"
 

@@ -202,7 +202,7 @@ def _publish(summary: BatchResult, jobs: Sequence[BatchJob], driver: Driver, sta
     except MachineError as error:
         fault = fault or error
     if fault:
-        results = report.results_text(replace(summary, stopped=str(fault)), map(driver.result, jobs))
+        results = report.results_text(replace(summary, stopped=str(fault)), lambda: map(driver.result, jobs))
         raise BatchStoppedError(str(fault), "".join(results)) from fault
 
 

@@ -81,7 +81,7 @@ def test_a_users_check_needs_no_coverage(ws):
 def test_the_lines_that_a_started_script_runs_count(tmp_path):
     def respond(body):
         if "def test_" not in begun(body):
-            return "\n    print(len(lines))"
+            return "    print(len(lines))"
         return 'a")' if begun(body).endswith('stdin="') else '1"]'
 
     result, _ = run(tmp_path / "a $HOME, b", respond, "count.py prints the number of lines on stdin.")

@@ -42,7 +42,7 @@ def for_source(requirement: str, path: str, is_entry: bool) -> Opening:
         is_library = stated_signatures(requirement) or not is_entry
         return Opening(stop=(*_AFTERTHOUGHTS, *_DEMONSTRATION) if is_library else _AFTERTHOUGHTS)
     if re.search(r"stdin|standard input|标准输入|\| python", text):
-        return Opening("import sys\n\n\ndef main():\n    lines = sys.stdin.read().splitlines()")
+        return Opening("import sys\n\n\ndef main():\n    lines = sys.stdin.read().splitlines()\n")
     if re.search(r"argparse|\.py [A-Z\[-]|-m \w+ [A-Z\[-]", requirement):
         parser = "parser = argparse.ArgumentParser()\n    parser.add_argument"
         return Opening(f"import argparse\nimport sys\n\n\ndef main():\n    {parser}")

@@ -101,7 +101,9 @@ def outline_tests(requirement: str, files: Files, entry: Entry, path: str) -> Ou
         commands = _commands(requirement, claims, command, files[entry.path])
         return Outlines(heading, [*dict.fromkeys(uses), *commands], _RUN_IN_SHORT.format(imports=imports))
     about = [outline for claim in claims for outline in _about(claim, nodes)]
-    return Outlines(f"import pytest\n\n{imports}", [*uses, *about[:_MOST_CLAIMS]])
+    heading = f"import pytest\n\n{imports}"
+    calls = "".join(f"# {name}({stated[name]})\n" for name in public if name in stated)  # or it takes one for a module
+    return Outlines(heading, [*uses, *about[:_MOST_CLAIMS]], heading + calls)
 
 
 def _client(entry: Entry) -> str:
