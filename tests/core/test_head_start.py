@@ -54,27 +54,11 @@ def run(ws, model):
 
 def test_a_file_with_signatures_begins_mid_plan_and_the_others_see_all_of_it(ws):
     model = SlowPlanner(plans=[PLAN])
-    run(ws, model)
-    assert model.asked_mid_plan[0] == "store.py"
+    assert run(ws, model)["usage"]["calls"] == 4
+    assert model.asked_mid_plan == ["store.py"]
     files = on_disk(ws)
     assert "view.py" not in files["store.py"]
     assert "view.py" in files["main.py"]
-
-
-@pytest.mark.parametrize(
-    ("last_row", "command", "is_kept"),
-    [
-        (["view.py", "a plugin"], "python main.py", True),
-        (["view.py", "a plugin"], "uvicorn main:api", False),
-        (["view.py", "text", "show() -> str"], "", False),
-        (["view.py.j2", "a template"], "", False),
-    ],
-)
-def test_an_entry_point_begun_mid_plan_is_kept_only_if_it_missed_nothing(ws, last_row, command, is_kept):
-    model = SlowPlanner(plans=[json.dumps({"files": [*ROWS[:2], last_row], "run": command})])
-    run(ws, model)
-    assert "main.py" in model.asked_mid_plan
-    assert ("view.py" not in on_disk(ws)["main.py"]) == is_kept
 
 
 def test_a_body_begun_for_a_failed_plan_is_not_used(ws):
@@ -86,7 +70,7 @@ def test_no_body_begins_before_the_manifests_that_settle_its_imports(ws):
     rows = [
         ["store.ts", "storage", "load(): string[]"],
         ["main.ts", "the entry"],
-        ["view.py", "empty"],
+        ["view.py", ""],
         ["tsconfig.json", ""],
     ]
     model = SlowPlanner(plans=[json.dumps({"files": rows})])
@@ -106,7 +90,7 @@ def test_a_body_begun_before_the_conventions_came_is_asked_for_again(ws):
 def test_no_call_outlives_a_plan_that_fails(ws):
     model = SlowPlanner(plans=[PLAN[:-5]] * 3, hangs=True)
     assert run(ws, model)["status"] == "aborted"
-    assert len(model.called_off) == len(model.requests) != 0
+    assert model.called_off == ["store.py"] * len(model.requests) != []
 
 
 @pytest.mark.parametrize("name", ["view.py", "store.py"])

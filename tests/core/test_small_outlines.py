@@ -4,12 +4,23 @@ from graphwright.new.small.tests import outline_tests
 from graphwright.toolchains.python.entry import find_entry
 
 
+def outlined(requirement, files):
+    return outline_tests(requirement, files, find_entry(files), "tests/test_it.py")
+
+
+def starts(outline):
+    return [line if isinstance(line, str) else line.start for line in outline.lines]
+
+
 def test_a_request_is_begun_as_its_route_needs():
     views = {'get("/a")': "", 'route("/b")': "request.args", 'route("/c", methods=["PUT"])': "request.json"}
     code = "app = Flask(__name__)\n" + "".join(f"@app.{at}\ndef v():\n    return {use}\n" for at, use in views.items())
-    _, outlines = outline_tests("A Flask app", {"app.py": code}, find_entry({"app.py": code}))
-    starts = [outline.lines[0].removeprefix("response = client.") for outline in outlines]
-    assert starts == ['get("/a")', 'get("/b?', 'put("/c", json={"']
+    tests = outlined("A Flask app", {"app.py": code}).tests
+    assert [starts(test)[0].removeprefix("response = client.") for test in tests] == [
+        'get("/a")',
+        'get("/b?',
+        'put("/c", json={"',
+    ]
 
 
 @pytest.mark.parametrize(
@@ -18,12 +29,11 @@ def test_a_request_is_begun_as_its_route_needs():
 )
 def test_an_error_that_names_no_method_is_expected_of_the_constructor(claim, first_line):
     files = {"pen.py": "class Pen:\n    def write(self): ...\n"}
-    _, outlines = outline_tests(f"A class Pen(ink). {claim}.", files, find_entry(files))
-    assert outlines[-1].lines[0].startswith(first_line)
+    assert starts(outlined(f"A class Pen(ink). {claim}.", files).tests[-1])[0].startswith(first_line)
 
 
 def test_a_script_and_the_library_under_it_are_both_tested():
     files = {"feed.py": "def ration(path): ...\n", "zoo.py": "print(1)\n"}
-    heading, outlines = outline_tests("feed.py has ration(path). Run `python zoo.py FILE`.", files, find_entry(files))
-    assert "from feed import ration" in heading
-    assert [outline.lines[1] for outline in outlines] == ["assert ration(file", "code, output, errors = run"]
+    outlines = outlined("feed.py has ration(path). Run `python zoo.py FILE`.", files)
+    assert "from feed import ration" in outlines.heading
+    assert [starts(test)[1] for test in outlines.tests] == ["assert ration(file", 'result = run("python zoo.py']
