@@ -163,7 +163,6 @@ def test_the_examples_without_a_workspace(capsys):
 def test_with_no_workspace_nothing_is_left_after_success_error_or_cancel(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    known = recent.uses()
 
     async def scenario():
         checking = asyncio.Event()
@@ -190,4 +189,5 @@ def test_with_no_workspace_nothing_is_left_after_success_error_or_cancel(tmp_pat
         await asyncio.wait([run])
 
     asyncio.run(scenario())
-    assert (list(tmp_path.iterdir()), recent.uses()) == ([], known)
+    assert list(tmp_path.iterdir()) == []
+    assert str(tmp_path) not in str(recent.uses())  # other tests add to this list meanwhile

@@ -43,7 +43,8 @@ class Pruner:
 
     def _has_other_collectors(self) -> bool:
         """A plugin or a `conftest.py` may take any file for a test."""
-        hooks = filter(None, (getattr(self._config.hook, name, None) for name in _COLLECTING_HOOKS))
+        relay = self._config.pluginmanager.hook  # in older pytests, `config.hook` wraps these hooks
+        hooks = filter(None, (getattr(relay, name, None) for name in _COLLECTING_HOOKS))
         return any(not each.function.__module__.startswith("_pytest.") for h in hooks for each in h.get_hookimpls())
 
     def _counts(self, entry: os.DirEntry[str]) -> bool:
