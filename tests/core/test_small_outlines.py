@@ -23,6 +23,12 @@ def test_a_request_is_begun_as_its_route_needs():
     ]
 
 
+@pytest.mark.parametrize(("requirement", "lines"), [("A greeting in Flask", 2), ('GET / gives {"a": 1}', 3)])
+def test_an_answer_that_the_requirement_leaves_open_is_not_guessed(requirement, lines):
+    code = "app = Flask(__name__)\n@app.get('/')\ndef v():\n    return {}\n"
+    assert len(outlined(requirement, {"app.py": code}).tests[0].lines) == lines
+
+
 @pytest.mark.parametrize(
     ("claim", "first_line"),
     [("write() raises ValueError when it is dry", "pen = Pen"), ("No ink is a ValueError", "with pytest.raises")],

@@ -85,7 +85,7 @@ def outline_tests(requirement: str, files: Files, entry: Entry, path: str) -> Ou
     first, *later = sentences(requirement) or [""]
     claims = [claim for claim in [*([first] if "Error" in first else []), *later] if not _IS_EXAMPLE.search(claim)]
     if entry.app:
-        return Outlines(_client(entry), list(_requests(files[entry.path], entry))[:_MOST_NAMES])
+        return Outlines(_client(entry), list(_requests(requirement, files[entry.path], entry))[:_MOST_NAMES])
     imports = "".join(f"from {module} import {name}\n" for name, (module, _) in public.items())
     nodes = [node for _, node in public.values() if not getattr(node, "bases", None)][:_MOST_NAMES]
     uses = [use for node in nodes for use in _uses(node)]
@@ -113,16 +113,18 @@ def _client(entry: Entry) -> str:
     return f"from fastapi.testclient import TestClient\n\n{imports}\nclient = TestClient({entry.app})\n"
 
 
-def _requests(code: str, entry: Entry) -> Iterator[Outline]:
+def _requests(requirement: str, code: str, entry: Entry) -> Iterator[Outline]:
     """One for each route. Left to choose, the model makes routes up."""
     answer = "assert response.json() ==" if entry.kind == "fastapi" else "assert response.json =="
+    # Where the requirement leaves the answer open, the test could only guess at the code's wording.
+    outcome = ["assert response.status_code ==", *([answer] if re.search(r"(?i)json|\{\s*[\"']", requirement) else [])]
     for view in ast.walk(parse(code)):
         if isinstance(view, ast.FunctionDef | ast.AsyncFunctionDef) and (route := _ROUTE.match(ast.unparse(view))):
             method = (route["listed"] or route["method"]).lower().replace("route", "get")
             fixed, *variable = re.split("[{<]", route["path"])
             takes_input = bool(view.args.args) or "request." in route.string
             ending = "" if variable else '")' if not takes_input else "?" if method == "get" else '", json={"'
-            yield Outline((f'response = client.{method}("{fixed}{ending}', "assert response.status_code ==", answer))
+            yield Outline((f'response = client.{method}("{fixed}{ending}', *outcome))
 
 
 def _commands(requirement: str, claims: list[str], command: str, code: str) -> Iterator[Outline]:
