@@ -3,7 +3,7 @@ import pytest
 from graphwright import build_graph
 from graphwright.models import open_gateway
 from graphwright.new.small.layout import planned_paths
-from graphwright.new.small.openings import for_function
+from graphwright.new.small.openings import Opening, finished, for_function
 from graphwright.new.small.wording import missing_details
 from graphwright.new.spec import Spec
 from graphwright.testing import ScriptedModel
@@ -200,6 +200,11 @@ def test_a_sample_that_passes_is_written_as_the_model_gave_it(ws):
     sample += '\n\ndef show():\n    print("Total: ", 1)\n'
     run(ws, continuing(sample), f"{REQUIREMENT} Overdrafts are forbidden.")
     assert (ws / "ops.py").read_text() == sample
+
+
+@pytest.mark.parametrize("content", ["def main(argv):\n    pass\n", "from cli import main\n\nmain()\n"])
+def test_a_reply_that_did_not_continue_our_main_gets_no_call_of_it(content):
+    assert finished(content, Opening("def main():\n")) == content
 
 
 def test_a_form_feed_does_not_shift_the_function_that_is_drawn_again():

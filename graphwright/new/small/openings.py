@@ -54,12 +54,13 @@ def first_definition(requirement: str, path: str, paths: Sequence[str]) -> str:
     part = requirement
     if others := [other for other in paths if other != path]:  # then what it says between this file and the next
         part = re.split("|".join(map(re.escape, others)), requirement.partition(path)[2])[0]
-    for name, parameters in list(stated_signatures(part).items())[:1]:
-        if name[0].isupper():
-            return f"class {name}:\n    def __init__({', '.join(filter(None, ['self', parameters]))}):"
-        if not re.search(r"(?i)\bclass\b|\bmethod|类", part):
-            return f"def {name}({parameters}):"
-    return ""
+    if not (signatures := stated_signatures(part)):
+        return ""
+    name, parameters = next(iter(signatures.items()))
+    if name[0].isupper():
+        return f"class {name}:\n    def __init__({', '.join(filter(None, ['self', parameters]))}):"
+    may_be_a_method = re.search(r"(?i)\bclass\b|\bmethod|类", part)
+    return "" if may_be_a_method else f"def {name}({parameters}):"
 
 
 def imports_from(earlier: Files) -> str:
@@ -70,7 +71,8 @@ def imports_from(earlier: Files) -> str:
 
 def finished(content: str, opening: Opening) -> str:
     """Our half of the file, made to fit the model's: `main` is called, and only what is used is imported."""
-    if "def main():" in opening.text and len(re.findall(r"\bmain\(", content)) == 1:
+    is_uncalled = re.search(r"(?m)^def main\(\)", content) and len(re.findall(r"\bmain\(", content)) == 1
+    if "def main():" in opening.text and is_uncalled:
         content = f'{content.rstrip()}\n\n\nif __name__ == "__main__":\n    main()\n'
     if not (opening.imports and content.startswith(opening.imports)):
         return content
