@@ -18,6 +18,11 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="a skipped test fails: for CI, where nothing is missing")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Archives hold the time they were made, and xdist stops if two workers name a test differently."""
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_terminal_summary(terminalreporter, config):
     """With several workers, pytest says nothing of the tests that a marker leaves out."""
     markers = dict(line.split(": ", 1) for line in config.getini("markers") if ": " in line)
