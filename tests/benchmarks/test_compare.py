@@ -33,7 +33,7 @@ def no_install(monkeypatch):
 
 def test_the_sets_share_no_task():
     tasks = [task for name in ("core", "tuning", "fresh", "reserve", "third") for task in task_sets.load(name)]
-    assert len({task.id for task in tasks}) == len({task.requirement for task in tasks}) == 121
+    assert len({task.id for task in tasks}) == len({task.requirement for task in tasks}) == 131
 
 
 @pytest.mark.parametrize(
