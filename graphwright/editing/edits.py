@@ -3,30 +3,22 @@
 import ast
 import re
 import textwrap
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from graphwright.editing.replies import UnusableReply, check_whole, read_artifacts, read_body, undecorated
+from graphwright.editing.blocks import Reader, blocks_beside_edits, named_blocks, named_path
+from graphwright.editing.outlines import outline
+from graphwright.editing.replies import UnusableReply, check_whole, read_artifacts, read_body
 from graphwright.editing.units import Unit, parse, plain, split_units
-from graphwright.errors import UnsafePathError
 from graphwright.files import check_path
 from graphwright.toolchains.python.source import split_lines
 
 _SEARCH = re.compile(r"^<{5,9} SEARCH *\n", re.MULTILINE)
 _EDIT = re.compile(r"(.*?)^={7} *\n(.*?)^>{5,9} REPLACE *$", re.MULTILINE | re.DOTALL)
-_FENCED = re.compile(r"^(`{3,})[^`\n]*\n(.*?)^\1 *$", re.MULTILINE | re.DOTALL)
 _ARRAY = re.compile(r"\s*\[\s*\{")  # of whole files, which may quote an edit
 _DIVIDER = "=======\n"
 _END_OF_FILE = "END OF FILE"
-# A name that cannot be a word of prose: it has a folder or a suffix, or is one of the usual names that have neither.
-_PATH = re.compile(
-    r"\S*/\S*|[\w.\\@+$\[\]-]*\.\w[\w-]*"
-    r"|(?![Pp]rofile)[A-Za-z]+file|LICEN[CS]E|COPYING|NOTICE|README|CHANGELOG|AUTHORS|CODEOWNERS|VERSION|CNAME"
-)
-_TAGGED_PATH = re.compile(r'<\w+ path="([^"]+)">')
-
-Reader = Callable[[str], str | None]  # a file's present text, or None if there is no such file
+_NOT_MID_WORD = r"(?!(?<=\w)\w)"
 
 
 @dataclass(frozen=True)
@@ -42,37 +34,45 @@ def read_reply(reply: str, shown: Sequence[Unit], read: Reader) -> dict[str, str
     """Accept a JSON array of files, anchored edits, or fenced code that holds whole files or whole functions."""
     reply = plain(reply)
     paths = list(dict.fromkeys(unit.path for unit in shown))
-    if edits := split_edits(reply, paths, read)[1]:
-        return apply_edits(edits, read)
-    files: dict[str, str] = {}
-    if (artifacts := read_artifacts(reply)) is not None:
+    around, edits = _split(reply, paths, read)
+    files = apply_edits(edits, read)
+    if edits:
+        blocks = blocks_beside_edits(around, paths, list(files), read)
+    elif (artifacts := read_artifacts(reply)) is None:
+        blocks = list(named_blocks(reply, read)) or [_unnamed_block(reply, shown, paths)]
+    else:
         for artifact in artifacts:
             path = check_path(artifact["path"])
             files[path] = _whole(path, read(path), artifact["content"])
         return files
-    for path, code in _read_blocks(reply, shown, paths, read):
+    for path, code in blocks:
         old = files.get(path) or read(path)
-        files[path] = (old and replace_functions(path, old, code, shown)) or _whole(path, old, code)
+        files[path] = (old and replace_functions(path, old, code, shown)) or _not_a_snippet(path, old, code)
     return files
 
 
 def split_edits(reply: str, paths: Sequence[str], read: Reader) -> tuple[str, list[Edit]]:
     """What a reply says around its edits, and those. An edit with no name is to the file before it, or the only one."""
+    around, edits = _split(reply, paths, read)
+    return "".join(around), edits
+
+
+def _split(reply: str, paths: Sequence[str], read: Reader) -> tuple[list[str], list[Edit]]:
     before, *blocks = _SEARCH.split(plain(reply))
     if not blocks or _ARRAY.match(before):
-        return reply, []
+        return [reply], []
     path = paths[0] if len(paths) == 1 else None
     edits, around = [], [before]
     for block in blocks:
         if not (match := _EDIT.match(block)):
             raise UnusableReply("an edit lacks its ======= or >>>>>>> REPLACE line")
         can_be_unnamed = path is not None and not read(path)
-        path = _named_path(around[-1], read, is_certain=not (match[1].strip() or can_be_unnamed)) or path
+        path = named_path(around[-1], read, is_certain=not (match[1].strip() or can_be_unnamed)) or path
         if path is None:
             raise UnusableReply("an edit does not name its file on the line above it")
         edits.append(Edit(path, match[1], match[2]))
         around.append(block[match.end() :])
-    return "".join(around), edits
+    return around, edits
 
 
 def apply_edits(edits: Sequence[Edit], read: Reader) -> dict[str, str]:
@@ -121,14 +121,14 @@ def _whole(path: str, old: str | None, new: str) -> str:
     return new
 
 
-def _read_blocks(reply: str, shown: Sequence[Unit], paths: Sequence[str], read: Reader) -> list[tuple[str, str]]:
-    named, position = [], 0
-    for block in _FENCED.finditer(reply):
-        if path := _named_path(reply[position : block.start()], read):
-            named.append((path, block[2]))
-        position = block.end()
-    if named:
-        return named
+def _not_a_snippet(path: str, old: str | None, code: str) -> str:
+    """A block may hold only the part that changes. `check_whole` sees that in Python alone."""
+    if old and not path.endswith(".py") and 2 * len(outline(path, code)) < len(outline(path, plain(old))):
+        raise UnusableReply(f"{path} lost most of what it defined; give an edit, or the whole file")
+    return _whole(path, old, code)
+
+
+def _unnamed_block(reply: str, shown: Sequence[Unit], paths: Sequence[str]) -> tuple[str, str]:
     if not paths:
         raise UnusableReply("the reply names no file")
     code = read_body(reply, paths[0])
@@ -138,7 +138,7 @@ def _read_blocks(reply: str, shown: Sequence[Unit], paths: Sequence[str], read: 
     owners = [unit.path for unit in shown if unit.short_name in defined]
     if not owners and len(paths) > 1:
         raise UnusableReply("the reply holds no edit and names no file")
-    return [((owners or paths)[0], code)]
+    return (owners or paths)[0], code
 
 
 def _is_code(path: str, text: str, is_fenced: bool) -> bool:
@@ -148,20 +148,6 @@ def _is_code(path: str, text: str, is_fenced: bool) -> bool:
         return is_fenced
     values = (line.value if isinstance(line, ast.Expr) else line for line in tree.body)
     return not all(isinstance(value, ast.Name | ast.Attribute) for value in values)
-
-
-def _named_path(before: str, read: Reader, *, is_certain: bool = False) -> str | None:
-    """The path on the last line above a block, less its decoration. Where one `is_certain`, any single word is it."""
-    lines = [line.strip() for line in before.splitlines() if line.strip() and not line.lstrip().startswith("```")]
-    if not lines:
-        return None
-    tagged = _TAGGED_PATH.fullmatch(lines[-1])
-    name = tagged[1] if tagged else undecorated(lines[-1].lstrip("# ")).removesuffix(":")
-    with suppress(UnsafePathError):
-        if read(check_path(name)) is not None:
-            return check_path(name)
-    is_path = _PATH.fullmatch(name) or (is_certain and re.fullmatch(r"[\w-]+", name))
-    return check_path(name) if is_path and not name.startswith("<") else None
 
 
 def _past_underlines(text: str, edit: Edit) -> Edit:
@@ -175,7 +161,7 @@ def _past_underlines(text: str, edit: Edit) -> Edit:
 
 
 def _anchored(text: str, edit: Edit) -> str:
-    """Match whole lines exactly, then at another indentation, then as a part of a line."""
+    """Match whole lines exactly, then at another indentation, then as whole words within a line."""
     lines, wanted = split_lines(text), split_lines(edit.old)
     for key in (str.rstrip, str.strip):
         have, want = [key(line) for line in lines], [key(line) for line in wanted]
@@ -187,9 +173,10 @@ def _anchored(text: str, edit: Edit) -> str:
         if places:
             break
     old = edit.old.strip("\n")
-    if not places and text.count(old) == 1:
-        return text.replace(old, edit.new.strip("\n"))
-    trouble = "matches more than one place" if places or old in text else "matches nothing"
+    parts = re.split(f"{_NOT_MID_WORD}{re.escape(old)}{_NOT_MID_WORD}", text, flags=re.ASCII)
+    if not places and len(parts) == 2:
+        return edit.new.strip("\n").join(parts)
+    trouble = "matches more than one place" if places or len(parts) > 2 else "matches nothing"
     raise UnusableReply(f"the text to replace {trouble} in {edit.path}: {old.strip().splitlines()[0][:80]}")
 
 

@@ -49,7 +49,8 @@ def names(text: str) -> set[str]:
 
 def source_of_test(failure: TestResult, read: Texts) -> str:
     """The failing test's own function, or the top of its file if that did not import."""
-    path, *scopes = failure.node_id.partition("[")[0].split("::")
+    path, _, name = failure.node_id.partition("::")
+    scopes = name.partition("[")[0].split("::") if name else []
     units = (definitions if scopes else split_units)(path, read(path))
     return "".join([unit.text for unit in units if unit.name == ".".join(scopes)][:1])
 

@@ -11,6 +11,7 @@ from graphwright.toolchains.python.source import split_lines
 
 _PARSED_CHARACTERS = 5_000_000  # weighing a hunk parses the file once; this bounds the total
 _COMMENT = re.compile(r"(?<=\s)#[^#'\"]*$")
+_DIRECTIVE = re.compile(r"#\s*(?:noqa|nosec|(?:type|pragma|fmt|isort|pylint|pyright|mypy|ruff|flake8):).*")
 
 
 @dataclass(frozen=True)
@@ -57,16 +58,22 @@ def minimal(path: str, old: str, new: str) -> str:
     """`old` with those changes of `new` that alter its meaning, or in other languages more than trailing space."""
     hunks = find_hunks(old, new)
     meaning = _meaning(new) if path.endswith(".py") else None
+    before = _bare_lines(old)
     if meaning is None:
-        before = _bare_lines(old)
         return apply_hunks(old, [h for h in hunks if _trimmed(h.lines) != _trimmed(before[h.start : h.stop])])
     if meaning == _meaning(old):
         return old
     for hunk in hunks[: _PARSED_CHARACTERS // (len(old) + 1)]:
         others = [other for other in hunks if other is not hunk]
-        if others and _meaning(apply_hunks(old, others)) == meaning:
+        if others and not _adds_directive(before, hunk) and _meaning(apply_hunks(old, others)) == meaning:
             hunks = others
     return apply_hunks(old, hunks)
+
+
+def _adds_directive(before: list[str], hunk: Hunk) -> bool:
+    """A comment such as `type: ignore` means something to a checker."""
+    old, new = (set(_DIRECTIVE.findall("\n".join(lines))) for lines in (before[hunk.start : hunk.stop], hunk.lines))
+    return not new <= old
 
 
 def _peel(before: list[str], hunk: Hunk) -> Iterator[Hunk]:

@@ -147,3 +147,66 @@ def test_an_edit_can_append(old):
 def test_a_titles_underline_is_not_the_divider(old, new):
     files = {"CHANGES.rst": "Changes\n=======\n- a\n"}
     assert read_reply(edit(old, new, "CHANGES.rst"), [], files.get) == {"CHANGES.rst": "Changes\n=======\n- b\n- a\n"}
+
+
+@pytest.mark.parametrize(
+    ("path", "fence", "text"),
+    [
+        ("README.md", "```markdown", "# Calc\n\n```sh\ncalc 1 2\n```\n\nMore.\n"),
+        ("help.py", "```python", 'HELP = """\n```\ncalc 1 2\n```\n"""\nMORE = 1\n'),
+        ("help.js", "```js", "/*\n```js\nadd(1, 2)\n```\n*/\nmore();\n"),
+    ],
+)
+def test_a_block_inside_a_file_does_not_cut_it_short(path, fence, text):
+    reply = f"{path}\n{fence}\n{text}```\n\ncalc.py\n```python\n{FIXED}```\n"
+    assert read(reply) == {path: text, "calc.py": FIXED}
+
+
+def test_a_document_with_bare_blocks_needs_a_longer_fence():
+    text = "# Calc\n\n```\nsrc/\n└── calc.py\n```\n\nMore.\n"
+    with pytest.raises(UnusableReply, match="four backticks"):
+        read(f"README.md\n```\n{text}```")
+    assert read(f"README.md\n````\n{text}````") == {"README.md": text}
+    assert read("a.md\n```\nA\n```\n\nb.md\n```\nB\n```") == {"a.md": "A\n", "b.md": "B\n"}
+
+
+def test_a_file_whose_block_is_never_closed_is_not_dropped():
+    with pytest.raises(UnusableReply, match=r"new\.py is never closed"):
+        read(f"calc.py\n```python\n{FIXED}```\nnew.py\n```python\nx = 1\n")
+
+
+def test_whole_files_may_stand_beside_edits():
+    box = FILES["box.py"].replace("0", "1")
+    reply = f"box.py\n```python\n{box}```\n{edit('a - b', 'a + b')}new.py\n```python\nx = 1\n```"
+    assert read(reply) == {"calc.py": FIXED, "box.py": box, "new.py": "x = 1\n"}
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "box.py\n```python\ndef size(self):\n    return 0\n```\n",
+        "calc.py\n```python\nreturn a - b  # wrong\n```\n",
+        "`Box.size`:\n```python\nreturn 0\n```\n",
+        "box.py\n```python\n",
+    ],
+)
+def test_a_quotation_or_a_wrapping_beside_an_edit_is_no_file(before):
+    assert read(before + edit("a - b", "a + b")) == {"calc.py": FIXED}
+
+
+def test_a_snippet_does_not_replace_its_file():
+    files = {"calc.js": "function add() {}\nfunction sub() {}\nfunction mul() {}\n"}
+    with pytest.raises(UnusableReply, match="lost most"):
+        read_reply("calc.js\n```js\nfunction add() { return 1; }\n```", [], files.get)
+
+
+def test_an_edit_never_begins_or_ends_inside_a_word():
+    with pytest.raises(UnusableReply, match="matches nothing"):
+        read_reply(edit("x = 1", "x = 2"), [], {"calc.py": "max = 10\n"}.get)
+    files = {"calc.py": "f(max=10, x=1)\n"}
+    assert read_reply(edit("x=1", "x=2"), [], files.get) == {"calc.py": "f(max=10, x=2)\n"}
+
+
+def test_a_new_comment_for_a_checker_is_part_of_the_patch():
+    old, new = "import a\nimport b  # noqa\n\nx = 1\n", "import a  # type: ignore\nimport b\n\nx = 2\n"
+    assert minimal("m.py", old, new) == "import a  # type: ignore\nimport b  # noqa\n\nx = 2\n"

@@ -1,5 +1,5 @@
 from graphwright.checks.pytest_run import Call, Frame, TestResult
-from graphwright.editing.locate import locate
+from graphwright.editing.locate import locate, source_of_test
 from graphwright.fix.proposals import Case, select_code
 from tests.fix.support import project_of
 
@@ -48,3 +48,9 @@ def test_of_a_large_file_only_the_suspect_and_the_imports_are_sent(ws):
         suspects = locate(project.paths, lambda path: project.text({}, path), failing, [])
         shown = select_code(Case(project, {}, failing, suspects, "", [], []), 16_000)
     assert [unit.text for unit in shown] == ["import math\n", "def f1000(x):\n    return x + 1000\n"]
+
+
+def test_a_bracket_in_a_tests_folder_is_no_parameter():
+    files = {"app/[id]/test_page.py": "def test_page(n):\n    assert n\n"}
+    failure = TestResult("app/[id]/test_page.py::test_page[0]", "failed")
+    assert source_of_test(failure, files.__getitem__) == files["app/[id]/test_page.py"]
