@@ -42,6 +42,7 @@ def registry(tmp_path, monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.asked.append(self.path)
+            server.logins.update(self.headers.get_all("Authorization", ()))
             integrity = "sha512-" + base64.b64encode(hashlib.sha512(release).digest()).decode()
             dist = {"tarball": f"{server.url}/ms/-/ms-1.0.0.tgz", "integrity": integrity}
             listing = {"name": "ms", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": manifest | {"dist": dist}}}
@@ -54,7 +55,7 @@ def registry(tmp_path, monkeypatch):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.manifest = manifest
+        server.manifest, server.logins = manifest, set()
         server.url, server.asked, server.status = f"http://127.0.0.1:{server.server_port}", [], None
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setenv("npm_config_registry", server.url)
@@ -142,6 +143,19 @@ def test_a_registry_that_is_down_is_the_machines_fault(tmp_path, registry):
     registry.status = 503
     with pytest.raises(MachineError, match="503"):
         check(tmp_path / "b", project(dependencies={"qs": "1"}))
+
+
+def test_a_projects_npmrc_cannot_send_out_a_variable(tmp_path, registry, monkeypatch):
+    monkeypatch.setenv("DEPLOY_KEY", "hunter2")
+    for spelling in ("${DEPLOY_KEY}", r"\u0024{DEPLOY_KEY}"):
+        with pytest.raises(MachineError, match=r"your own ~/\.npmrc"):
+            check(tmp_path / "a", USES_MS | {".npmrc": f'@a:registry="{registry.url}/{spelling}"'})
+    login = f"{registry.url.removeprefix('http:')}/:_authToken="
+    with pytest.raises(MachineError, match=r"404.*your own ~/\.npmrc"):
+        check(tmp_path / "b", project(dependencies={"qs": "1"}) | {".npmrc": login + "${DEPLOY_KEY}"})
+    assert registry.logins == set()
+    assert check(tmp_path / "c", USES_MS | {".npmrc": login + "plain"})["status"] == "verified"
+    assert registry.logins == {"Bearer plain"}
 
 
 def test_a_node_that_is_too_old_is_named(tmp_path):

@@ -4,10 +4,11 @@ import json
 import posixpath
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from graphwright.errors import MachineError
 from graphwright.toolchains.base import Part
 from graphwright.toolchains.node.conventions import manager_of
 from graphwright.toolchains.node.manifest import (
@@ -24,9 +25,11 @@ from graphwright.toolchains.node.manifest import (
 from graphwright.toolchains.node.programs import MissingProgramError
 
 NPM_LOCK = "package-lock.json"
+NO_VARIABLES = "a variable in the project's .npmrc is not filled in: move that line to your own ~/.npmrc"
 
 _TARBALL = r"https?://\S+/-/\S+\.tgz"  # how every registry names a release
 _KEPT_SETTINGS = re.compile(r"(?:(?:@[\w.-]+:)?registry|//\S+:\w+|legacy-peer-deps|auto-install-peers)\s*=.*")
+_MAY_NAME_A_VARIABLE = re.compile(r"\$\{|\\")  # in quotes, an escape can spell `${`
 _PLACE_IN_LOCK = {
     "pnpm-lock.yaml": r"(?:tarball|repo): ([^\s,}]+)",
     "yarn.lock": rf'(?m)^\s+resolved "?(?!{_TARBALL})([^\s"]+)',
@@ -43,14 +46,28 @@ class Order:
     files: dict[str, str]
     folders: list[str]  # that may get a `node_modules`
     is_foreign: bool = False  # npm stands in for the manager that made the project's lock
+    lacks_login: bool = False  # the project's `.npmrc` takes one from a variable
 
 
 def order_for(part: Part, origin: Path) -> Order:
-    """A model's lock and registry settings are left out."""
+    """A model's lock and registry settings are left out.
+
+    So is any setting that takes a variable: a cloned project could send the user's secrets to a host of its choice.
+    """
+    if MANIFEST not in part.users_files:
+        return _order_of_packages(part)
+    settings = _registry_settings(origin / part.folder / ".npmrc")
+    withheld = list(filter(_MAY_NAME_A_VARIABLE.search, settings))
+    if not all(line.startswith("//") for line in withheld):  # without its registry, npm would ask the public one
+        raise MachineError(NO_VARIABLES)
+    order = _order_of_packages(part)
+    npmrc = "\n".join(line for line in settings if line not in withheld)
+    return replace(order, files=order.files | {".npmrc": npmrc}, lacks_login=bool(withheld))
+
+
+def _order_of_packages(part: Part) -> Order:
     manifests = _bare_manifests(part)
     files = {posixpath.join(folder, MANIFEST): json.dumps(data, sort_keys=True) for folder, data in manifests.items()}
-    if MANIFEST in part.users_files:
-        files[".npmrc"] = _registry_settings(origin / part.folder / ".npmrc")
     lock = lock_of(part.users_files)
     if lock is None:
         return Order("npm", files, list(manifests))
@@ -96,11 +113,11 @@ def _bare_manifests(part: Part) -> dict[str, dict[str, Any]]:
     return bare
 
 
-def _registry_settings(npmrc: Path) -> str:
+def _registry_settings(npmrc: Path) -> list[str]:
     with suppress(OSError):
         lines = map(str.strip, npmrc.read_text(errors="replace").splitlines())
-        return "\n".join(filter(_KEPT_SETTINGS.fullmatch, lines))
-    return ""
+        return list(filter(_KEPT_SETTINGS.fullmatch, lines))
+    return []
 
 
 def bare_lock(text: str, folders: list[str]) -> str:

@@ -17,7 +17,7 @@ from graphwright.sandbox import Outcome, Sandbox, clip
 from graphwright.settings import cache_folder
 from graphwright.toolchains.cache import Cache
 from graphwright.toolchains.node.manifest import MANIFEST, read_manifest
-from graphwright.toolchains.node.order import NPM_LOCK, Order, PlaceError, bare_lock
+from graphwright.toolchains.node.order import NO_VARIABLES, NPM_LOCK, Order, PlaceError, bare_lock
 from graphwright.toolchains.node.programs import INSTALL_SECONDS, Node, run_manager, users_registry, users_variables
 
 _VERSION = 1
@@ -113,6 +113,8 @@ async def _manage(order: Order, folder: Path, *arguments: str) -> None:
         said = _complaint(outcome)
         if re.search(r"\bEALLOW\w+", said):
             raise PlaceError(f"a package depends on a URL or a git repository ({said})")
+        if order.lacks_login and re.search(r"(?<!\d)40[134]\b", said):
+            raise MachineError(f"{order.manager} could not fetch the packages ({said}); {NO_VARIABLES}")
         if _PROJECTS_FAULT.search(said):
             raise ResolutionError(f"{order.manager} cannot install the packages: {said}")
         raise MachineError(f"{order.manager} could not fetch the packages: {said}")
@@ -123,7 +125,7 @@ def _complaint(outcome: Outcome) -> str:
     lines = (outcome.stderr + outcome.stdout).splitlines()
     errors = [line for line in lines if not re.match(r"npm (?:warn|notice)|warning |Progress:|.*/_logs/", line)]
     text = " ".join(re.sub(r"(?m)^npm (?:error|ERR!)", "", "\n".join(errors)).split())
-    return clip(re.sub(r"(?<=://)[^/@\s]+@", "", text), 900).replace("\n", " ")
+    return clip(re.sub(r"(?<=://)[^/\s]+@", "", text), 900).replace("\n", " ")
 
 
 async def _run_install_scripts(folder: Path, node: Node, sandbox: Sandbox) -> list[str]:
