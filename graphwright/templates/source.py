@@ -27,7 +27,7 @@ TEMPLATE_FILES = 20_000
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://|[\w.-]+@[\w.-]+:|(gh|gl|bb):")
 _HOSTS = {"gh:": "https://github.com/", "gl:": "https://gitlab.com/", "bb:": "https://bitbucket.org/"}
-_CREDENTIALS = re.compile(r"(?<=http://)[^/@\s]*@|(?<=https://)[^/@\s]*@")
+_CREDENTIALS = re.compile(r"(?:(?<=http://)|(?<=https://))[^/\s]*@")
 _COPIER_SETTINGS = re.compile(r"copier\.ya?ml", re.IGNORECASE)
 # Fixed, so that the same uncommitted edits always give the same commit.
 _DRAFT_COMMIT = {

@@ -316,6 +316,12 @@ def test_a_password_in_the_url_reaches_neither_the_template_nor_the_project(tmp_
     assert [b"http://127.0.0.1" in text and b"hunter2" not in text for text in rendered.files.values()] == [True] * 2
 
 
+def test_no_part_of_a_password_is_shown():
+    with pytest.raises(UsageError, match="cannot get the template") as caught:
+        open_template("http://me:open@sesame@127.0.0.1:1/t.git", choose_sandbox())
+    assert "sesame" not in str(caught.value)
+
+
 def test_what_is_no_template_is_refused(tmp_path):
     for source, cause in [
         (tmp_path, "not a template"),

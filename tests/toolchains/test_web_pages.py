@@ -25,7 +25,8 @@ needs_browser = pytest.mark.skipif(not browser.find_browser(), reason="needs Chr
 def test_local_links_must_exist():
     page = """<!doctype html><link rel="stylesheet" href="/a%20b.css?v=1"><script src="//cdn.example/a.js"></script>
     <a href="#top"></a><a href="mailto:a@b.example"></a><a href="/about"></a><img src="data:image/png;base64,">
-    <a href="../index.html"></a><a href="gone.html"></a><script src="gone.js"></script>"""
+    <a href="../index.html"></a><a href="gone.html"></a><script src="gone.js"></script>
+    <link rel="canonical" href="/about">"""
     found = check_links({"index.html": "", "a b.css": "", "more/page.html": page})["findings"]
     assert [(finding["path"], finding["message"]) for finding in found] == [
         ("more/page.html", "line 3: <a> names gone.html, which is not there"),

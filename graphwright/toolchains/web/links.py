@@ -34,7 +34,7 @@ def check_links(files: Files, folder: str = "") -> Check:
         parser.feed(files[page])
         for line, tag, address in [] if parser.has_base else parser.links:
             path = _local_path(address, page, folder)
-            is_route = tag == "a" and not posixpath.splitext(path or "")[1]
+            is_route = tag in ("a", "link") and not posixpath.splitext(path or "")[1]
             if path and not is_route and path not in files and f"{path}/index.html" not in files:
                 findings.append(Finding(path=page, message=f"line {line}: <{tag}> names {address}, which is not there"))
     return result(IMPORTS, findings)
