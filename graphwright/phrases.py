@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 def counted(number: int, noun: str, ending: str = "s") -> str:
-    return f"{number} {noun}{ending * (number != 1)}"
+    return f"{number} {noun}{'' if number == 1 else ending}"
 
 
 def name_some(paths: Iterable[str], most: int = 10) -> str:

@@ -23,7 +23,7 @@ class Settings:
     base_url: str | None = None
     timeout: float | None = None  # seconds for one model call, retries included
     max_output_tokens: int | None = None  # of one reply, reasoning included
-    small_model: bool | None = None  # None: as the server or the model's name tells
+    small_model: bool | None = None  # None: by the size that the server reports
 
 
 def load_settings(folder: Path = Path(), model: str | None = None) -> Settings:

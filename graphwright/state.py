@@ -44,7 +44,7 @@ def tokens(usage: Usage) -> int:
 
 
 def usage_line(usage: Usage) -> str:
-    calls = f"{usage['calls']:,} model call{'s' * (usage['calls'] != 1)}"
+    calls = f"{usage['calls']:,} model call{'' if usage['calls'] == 1 else 's'}"
     return f"{calls}, {usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out"
 
 

@@ -178,7 +178,7 @@ class GuardedTools(ABC):
         """The real path, if it is in scope as a file or a folder. With None, the caller tests the scope."""
         real = real_path(self.root, path)
         if folder is not None:
-            self._check_scope(real + "/" * folder, path)
+            self._check_scope(real, folder, shown=path)
         return real
 
     def _resolve_place(self, path: str) -> str:
@@ -191,8 +191,8 @@ class GuardedTools(ABC):
     def _in_scope(self, path: str) -> bool:
         return not self.scope or self._scope.match_file(path.encode(errors="replace").decode())
 
-    def _check_scope(self, path: str, shown: str) -> None:
-        if not self._in_scope(path):
+    def _check_scope(self, path: str, is_folder: bool, shown: str) -> None:
+        if not self._in_scope(f"{path}/" if is_folder else path):
             raise RefusedError(f"{shown} is outside the allowed scope ({', '.join(self.scope)})")
 
     def _files(self, path: str) -> Iterator[str]:
@@ -227,7 +227,7 @@ class GuardedTools(ABC):
             if entry.is_file and CACHES.isdisjoint(entry.path.split("/")):
                 self._check_replaceable(entry.path)
             if not entry.is_folder or len(entries) == 1:
-                self._check_scope(entry.path + "/" * entry.is_folder, entry.path)
+                self._check_scope(entry.path, entry.is_folder, shown=entry.path)
         return entries
 
     def _old(self, path: str) -> bytes | None:

@@ -118,8 +118,10 @@ def _shown(name: str, result: str | bool | list[str]) -> str:
     if isinstance(result, bool):
         return str(result).lower()
     if isinstance(result, list):
-        more = [f"[and {len(result) - SHOWN_PATHS} more; narrow the search]"] * (len(result) > SHOWN_PATHS)
-        result = "\n".join(result[:SHOWN_PATHS] + more)
+        unshown = len(result) - SHOWN_PATHS
+        result = "\n".join(result[:SHOWN_PATHS])
+        if unshown > 0:
+            result += f"\n[and {unshown} more; narrow the search]"
     if len(result) > SHOWN_CHARACTERS:
         head = result[:SHOWN_CHARACTERS].rpartition("\n")[0] or result[:SHOWN_CHARACTERS]
         remedy = "read on with start_line" if name == "read_file" else "narrow the search"

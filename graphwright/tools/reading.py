@@ -109,4 +109,5 @@ class Search:
 def _excerpt(line: bytes, match: int) -> str:
     start = 0 if len(line) <= SHOWN_LINE_BYTES else max(0, match - SHOWN_LINE_BYTES // 4)
     end = start + SHOWN_LINE_BYTES
-    return "..." * (start > 0) + line[start:end].decode(errors="replace") + "..." * (end < len(line))
+    before, after = "..." if start else "", "..." if end < len(line) else ""
+    return before + line[start:end].decode(errors="replace") + after

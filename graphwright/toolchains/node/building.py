@@ -10,8 +10,8 @@ from graphwright.sandbox import Outcome
 from graphwright.state import Check, Finding
 from graphwright.toolchains.base import Part, Site
 from graphwright.toolchains.node import errors, roles
-from graphwright.toolchains.node.conventions import build_command, is_build, manager_of, script_of
-from graphwright.toolchains.node.manifest import MANIFEST, read_manifest, workspace_folders
+from graphwright.toolchains.node.conventions import build_command, is_build, manager_of
+from graphwright.toolchains.node.manifest import MANIFEST, read_manifest, script_of, workspace_folders
 from graphwright.toolchains.node.programs import HOOKS, lacking_manager
 
 _TYPE_ERROR = re.compile(r"(?m)^(\S[^\n(:]*)[(:](\d+)[,:]\d+\)?(?::| -) error (TS\d+: .*(?:\n  .*)*)")

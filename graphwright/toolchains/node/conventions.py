@@ -18,6 +18,7 @@ from graphwright.toolchains.node.manifest import (
     all_manifests,
     lock_of,
     read_manifest,
+    script_of,
     workspace_folders,
 )
 from graphwright.toolchains.recipe import Recipe
@@ -55,12 +56,6 @@ def manager_of(files: Files) -> str:
     manager = LOCKS.get(lock_of(files) or "", "npm")
     is_yarn_2 = manager == "yarn" and "\n__metadata:" in files["yarn.lock"]
     return manager if shutil.which(manager) and not is_yarn_2 else "npm"
-
-
-def script_of(command: str) -> str:
-    """The script that a command such as `npm run dev` runs."""
-    called = re.search(r"\b(?:npm|pnpm|yarn)(?: run)?(?: --[\w-]+)* ([\w:.-]+)", command)
-    return called[1] if called else ""
 
 
 def build_command(files: Files) -> str:

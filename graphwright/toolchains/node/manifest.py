@@ -62,6 +62,12 @@ class Manifest:
         return any(re.search(pattern, command) for command in self.commands(script))
 
 
+def script_of(command: str) -> str:
+    """The script that a command such as `npm run dev` runs."""
+    called = _CALLS_SCRIPT.search(command)
+    return called[1] if called else ""
+
+
 def read_manifest(files: Files, folder: str = "") -> Manifest:
     """Empty if there is none, or it is no JSON object."""
     try:

@@ -60,13 +60,12 @@ def _identity(site: Site) -> list[object]:
         inner[:] = [name for name in inner if Path(folder, name) != site.cwd / "target"]
         for path in (Path(folder, name) for name in names):
             with suppress(OSError):
+                relative = str(path.relative_to(draft.root))
                 if path.is_symlink():
-                    digests[str(path.relative_to(site.draft.root))] = f"-> {path.readlink()}"
+                    digests[relative] = f"-> {path.readlink()}"
                 elif path.is_file():
                     with path.open("rb") as file:
-                        digests[str(path.relative_to(site.draft.root))] = hashlib.file_digest(
-                            file, "sha256"
-                        ).hexdigest()
+                        digests[relative] = hashlib.file_digest(file, "sha256").hexdigest()
     environment = site.environment
     toolchain_and_crates = [path for path in environment.readable if path != environment.program.parent]
     return [site.setup.origin.absolute(), site.part.folder, digests, site.variables, toolchain_and_crates]
