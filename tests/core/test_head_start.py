@@ -1,5 +1,6 @@
 import asyncio
 import json
+from contextlib import suppress
 
 import pytest
 from hypothesis import given
@@ -18,22 +19,26 @@ HALF = PLAN.index('"view.py')
 
 
 class SlowPlanner(ScriptedModel):
-    """Sends each plan in `plans` in two parts, and between them lets every other task run."""
+    """Sends each plan in `plans` in two parts, and between them waits for a body to be asked for."""
 
     plans: list
     asked_mid_plan: list = []  # noqa: RUF012
     called_off: list = []  # noqa: RUF012
     hangs: bool = False
+    patience_seconds: float = 30
 
     async def _astream(self, messages, *_, **__):
         if "<plan>" in messages[0].text:
             body = await self._answer_async(messages)
             yield ChatGenerationChunk(message=AIMessageChunk(body.text, response_metadata={"finish_reason": "stop"}))
             return
-        text = self.plans.pop(0)
+        text, asked = self.plans.pop(0), len(self.requests)
         yield ChatGenerationChunk(message=AIMessageChunk(text[:HALF]))
-        for _ in range(200):
-            await asyncio.sleep(0.001 if not self.requests else 0)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self.patience_seconds):
+                while len(self.requests) == asked:
+                    await asyncio.sleep(0.01)
+        await asyncio.sleep(0.05)  # for a body that should not have begun to show itself
         self.asked_mid_plan += [request[-1].text.split()[-1] for request in self.requests]
         yield ChatGenerationChunk(message=AIMessageChunk(text[HALF:], response_metadata={"finish_reason": "stop"}))
 
@@ -73,7 +78,7 @@ def test_no_body_begins_before_the_manifests_that_settle_its_imports(ws):
         ["view.py", ""],
         ["tsconfig.json", ""],
     ]
-    model = SlowPlanner(plans=[json.dumps({"files": rows})])
+    model = SlowPlanner(plans=[json.dumps({"files": rows})], patience_seconds=0.2)
     run(ws, model)
     first, *others = model.requests
     assert (model.asked_mid_plan, first[-1].text) == ([], "Write tsconfig.json")

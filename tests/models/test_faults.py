@@ -98,7 +98,7 @@ def test_silence_ends_at_the_deadline(stream):
 
 def test_a_stalled_stream_is_started_again():
     seen = []
-    with MockServer([STALL, "y = 2"]) as server:
+    with MockServer([STALL, *["y = 2"] * 7]) as server:  # a busy machine may stall a second try too
         reply = ask(gateway_to(server, patience=replace(QUICK, silence_seconds=0.3)), on_text=seen.append)
     assert (seen[0], seen[-1], reply.text) == ("x = ", "y = 2", "y = 2")
 

@@ -101,12 +101,12 @@ def test_queueing_costs_no_deadline_and_a_cancelled_call_frees_its_slot():
         return "ok"
 
     async def run():
-        gateway = open_gateway(ScriptedModel(respond=respond), max_in_flight=1, max_tokens=900, patience=Patience(0.4))
+        gateway = open_gateway(ScriptedModel(respond=respond), max_in_flight=1, max_tokens=900, patience=Patience(2))
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(gateway.session().ask(request("hang")), 0.02)
-        return await asyncio.gather(*(gateway.session().ask(request()) for _ in range(10)))
+        return await asyncio.gather(*(gateway.session().ask(request()) for _ in range(45)))
 
-    assert [reply.text for reply in asyncio.run(run())] == ["ok"] * 10
+    assert [reply.text for reply in asyncio.run(run())] == ["ok"] * 45
 
 
 def test_the_shared_cap_holds_with_many_calls_in_flight():

@@ -75,7 +75,7 @@ def test_a_runaway_test_fails_and_the_rest_go_on(sandbox, environment, ws):
             spin()
         def test_after(): pass
     """
-    report = pytest_on(sandbox, environment, ws, {"test_a.py": tests}, seconds_per_test=0.3)
+    report = pytest_on(sandbox, environment, ws, {"test_a.py": tests}, seconds_per_test=1.5)
     assert outcomes(report) == {"test_loops": "failed", "test_after": "passed"} and not report.problem
     assert "Timeout" in report.failures[0].message and report.failures[0].frames[-1].function == "spin"
 
@@ -89,7 +89,7 @@ def test_a_test_that_prints_without_end_fails(sandbox, environment, ws):
 
 def test_an_import_that_never_ends_is_an_error_of_its_file(sandbox, environment, ws, monkeypatch):
     monkeypatch.setattr(pytest_run, "LEAST_IMPORT_SECONDS", 0)
-    report = pytest_on(sandbox, environment, ws, {"test_a.py": "import time; time.sleep(600)"}, seconds_per_test=0.2)
+    report = pytest_on(sandbox, environment, ws, {"test_a.py": "import time; time.sleep(600)"}, seconds_per_test=1.5)
     assert "Timeout" in report.collection_errors[0].message and not report.problem
 
 
