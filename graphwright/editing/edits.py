@@ -3,7 +3,7 @@
 import ast
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from graphwright.editing.blocks import Reader, blocks_beside_edits, named_blocks, named_path
@@ -16,6 +16,7 @@ from graphwright.toolchains.python.source import split_lines
 _SEARCH = re.compile(r"^<{5,9} SEARCH *\n", re.MULTILINE)
 _EDIT = re.compile(r"(.*?)^={7} *\n(.*?)^>{5,9} REPLACE *$", re.MULTILINE | re.DOTALL)
 _ARRAY = re.compile(r"\s*\[\s*\{")  # of whole files, which may quote an edit
+_LONG_STRING = re.compile(r"(\"{3}|'{3}).*?\1", re.DOTALL)
 _DIVIDER = "=======\n"
 _END_OF_FILE = "END OF FILE"
 _NOT_MID_WORD = r"(?!(?<=\w)\w)"
@@ -95,7 +96,8 @@ def apply_edits(edits: Sequence[Edit], read: Reader) -> dict[str, str]:
 def replace_unit(text: str, unit: Unit, code: str) -> str:
     """Put code, at any indentation, in the place of a unit."""
     lines = split_lines(plain(text))
-    code = _reindent(code.strip("\n") + "\n", _indent_of(code), _indent_of(unit.text))
+    code = code.strip("\n") + "\n"
+    code = _reindent(code, _indent_of(code), _indent_of(unit.text), _within_old_strings(code, plain(unit.text)))
     return "".join([*lines[: unit.start - 1], code, *lines[unit.end :]])
 
 
@@ -185,7 +187,15 @@ def _indent_of(code: str) -> str:
     return first[: len(first) - len(first.lstrip())]
 
 
-def _reindent(code: str, old: str, new: str) -> str:
+def _within_old_strings(code: str, old: str) -> set[int]:
+    """The lines, from 0, inside strings that were copied from `old`. To indent them would change their value."""
+    strings = (string for string in _LONG_STRING.finditer(code) if string[0] in old)
+    spans = ((code.count("\n", 0, string.start()), code.count("\n", 0, string.end())) for string in strings)
+    return {number for first, last in spans for number in range(first + 1, last + 1)}
+
+
+def _reindent(code: str, old: str, new: str, spared: Collection[int] = ()) -> str:
     return "".join(
-        new + line[len(old) :] if line.strip() and line.startswith(old) else line for line in split_lines(code)
+        new + line[len(old) :] if line.strip() and line.startswith(old) and number not in spared else line
+        for number, line in enumerate(split_lines(code))
     )

@@ -210,3 +210,10 @@ def test_an_edit_never_begins_or_ends_inside_a_word():
 def test_a_new_comment_for_a_checker_is_part_of_the_patch():
     old, new = "import a\nimport b  # noqa\n\nx = 1\n", "import a  # type: ignore\nimport b\n\nx = 2\n"
     assert minimal("m.py", old, new) == "import a  # type: ignore\nimport b  # noqa\n\nx = 2\n"
+
+
+def test_a_method_given_unindented_keeps_the_value_of_its_strings():
+    method = 'def page(self):\n{0}    return """\nDear {{}},\n  hello\n""".{1}\n'
+    old = "class Letter:\n    " + method.format("    ", "upper()")
+    files = read_reply(f"```\n{method.format('', 'lower()')}```", split_units("a.py", old), {"a.py": old}.get)
+    assert files == {"a.py": old.replace("upper", "lower")}
