@@ -3,7 +3,7 @@
 import os
 import tempfile
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from graphwright.files.copying import Copier
@@ -25,6 +25,15 @@ class DraftLoan:
         self._mask: Path | None = None
         self._lent_to: dict[Overlay, Lent] = {}  # as each run's mask knew it
         self._lock = threading.RLock()
+
+    @property
+    def folders(self) -> Mapping[str, set[str]]:
+        """Each with the names of its lent files. There are none once the loan is called in."""
+        return self.lent.folders if self.is_open else {}
+
+    def borrowed(self, path: str) -> os.stat_result | None:
+        """The listed status of a file that is lent, and of which there is no copy."""
+        return self.lent.listing.status(path) if self.is_open and not self._copier.has_taken(path) else None
 
     def overlay(self) -> Overlay | None:
         with self._lock:
@@ -62,11 +71,18 @@ class DraftLoan:
                 else:
                     self._copier.take(folder, [name])
 
+    def fetch_by_size(self, sizes: Collection[int]) -> None:
+        with self._lock:
+            for folder, names in self.folders.items() if sizes else ():
+                listed = self.lent.listing.folders[folder].files
+                if alike := [name for name in names if listed[name].st_size in sizes]:
+                    self._copier.take(folder, alike)
+
     def call_in(self) -> None:
         with self._lock:
             if self.is_open and self.has_run:
                 raise LoanError(f"the draft of {self.lent.listing.target.root} must be a full copy; try again")
-            for folder, names in self.lent.folders.items() if self.is_open else ():
+            for folder, names in self.folders.items():
                 self._copier.take(folder, names)
             self.is_open = False
 

@@ -30,7 +30,7 @@ class Copier:
     def take(self, folder: str, names: Iterable[str]) -> None:
         """A listed folder, with these of its files. Nothing that the draft holds by now is replaced."""
         self._take_folder(folder)
-        names = [name for name in names if join(folder, name) not in self._originals.files]
+        names = [name for name in names if not self.has_taken(join(folder, name))]
         if not names:
             return
         with (
@@ -43,6 +43,9 @@ class Copier:
             for name in names:
                 with suppress(FileExistsError, *_GONE):
                     self._take_file(join(folder, name), source, destination, saved)
+
+    def has_taken(self, path: str) -> bool:
+        return path in self._originals.files
 
     def take_link(self, path: str) -> None:
         if target := self._listing.link_target(path):

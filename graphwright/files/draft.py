@@ -10,6 +10,7 @@ from typing import Self
 
 from graphwright import limits
 from graphwright.errors import GraphwrightError, UsageError
+from graphwright.files.borrowed_view import BorrowedView
 from graphwright.files.borrowing import DraftLoan
 from graphwright.files.change import Change
 from graphwright.files.comparison import Comparison, Intent
@@ -41,6 +42,7 @@ class Draft:
         self._first_read: dict[str, bytes] = {}
         self._copier = Copier(listing, self._copy, self._originals)
         self._loan = DraftLoan(lent, self._copier, self.root, self._scratch.path) if lent and lent.folders else None
+        self.folder = BorrowedView(self.root, loan=self._loan) if self._loan else self._copy
         try:
             with as_disk_error(f"copy {self._target.root} to a draft in {self._scratch.path.parent} (TMPDIR)"):
                 self._fill(lent.folders if lent else {})
@@ -60,8 +62,8 @@ class Draft:
         `with_secrets` is for a draft that no model sees. It adds the protected files that git would not ignore,
         but a plain `.env` only if git tracks it.
 
-        With `borrow`, the bulk of a large target is not copied. This draft's methods and the sandbox find those
-        files, and nothing else that looks in `root` does. A run on them may end in a `LoanError`.
+        With `borrow`, the bulk of a large target is not copied. This draft's methods, `folder` and the sandbox find
+        those files, and nothing else that looks in `root` does. A run on them may end in a `LoanError`.
         """
         if target.exists() and not target.is_dir():
             raise UsageError(f"{target} is not a folder")
@@ -183,7 +185,7 @@ class Draft:
         with self._using_disk():
             self.root.chmod(0o700)
             # A run may have marked a lent folder as emptied, in a way that its status does not show.
-            self._copier.reset(remade=self._loan.lent.folders if self._loan and self._loan.is_open else ())
+            self._copier.reset(remade=self._loan.folders if self._loan else ())
         if self._loan:
             self._loan.has_run = False
 
@@ -200,7 +202,11 @@ class Draft:
         return as_disk_error(f"use the draft in {self._scratch.path.parent} (TMPDIR)")
 
     def _compare(self) -> Comparison:
-        self.fetch_all()
+        if self._loan and self._loan.has_run:
+            self.fetch_all()
+        elif self._loan and self._loan.is_open:  # a new file must be as private as any file that it is a copy of
+            made = self._copy.walk(wanted=lambda entry: entry.path in self.intent.made)
+            self._loan.fetch_by_size({entry.status.st_size for entry in made if entry.is_file} - {0})
         self.root.chmod(0o700)
         new_mode = self.root.parent.stat().st_mode & 0o777
         rules = self._listing.rules.after(self._rule_file)
@@ -208,7 +214,7 @@ class Draft:
 
     def _rule_file(self, path: str) -> bytes | None:
         try:
-            return self._copy.read(path)
+            return self.folder.read(path)
         except (OSError, GraphwrightError):
             return None
 
@@ -231,6 +237,4 @@ class Draft:
             self._copier.take_link(path)
 
     def _borrowed(self, path: str) -> os.stat_result | None:
-        """The listed status of a file that is lent, and of which there is no copy."""
-        is_borrowed = self._loan and self._loan.is_open and path not in self._originals.files
-        return self._listing.status(path) if is_borrowed else None
+        return self._loan.borrowed(path) if self._loan else None
