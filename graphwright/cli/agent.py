@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from graphwright.agent.mcp_tools import McpServers
 
 TaskArgument = Annotated[
-    str | None, typer.Argument(metavar="[TASK]", help='What to do; "-" reads stdin. Without one, a prompt opens.')
+    str | None, typer.Argument(metavar="TASK", help='What to do; "-" reads stdin. Without one, a prompt opens.')
 ]
 ToolsOption = Annotated[
     str | None,

@@ -39,7 +39,7 @@ class View:
             _line(" ".join(["*", event["name"], *arguments]), fg="cyan")
         elif event["type"] == "tool_result":
             first, *rest = event["text"].splitlines() or [""]
-            more = f" (+{len(rest)} lines)" if len(rest) > 1 else " (+1 line)" * len(rest)
+            more = f" (+{counted(len(rest), 'line')})" if rest else ""
             if event["ok"]:
                 _line(f"  {shortened(first, _RESULT_CHARACTERS)}{more}", dim=True)
             else:

@@ -1,7 +1,6 @@
 """A batch as the terminal shows it: progress on stderr, then the summary on stdout."""
 
 import json
-import os
 import textwrap
 import time
 from collections import Counter
@@ -17,7 +16,7 @@ from rich.console import Console
 
 from graphwright.batch import Batch, ListedJob
 from graphwright.batch.results import MEANINGS, BatchResult, BatchStoppedError, JobResult, Progress, duration
-from graphwright.cli.terminal import printable, say, show
+from graphwright.cli.terminal import printable, say, short_path, show
 from graphwright.errors import GraphwrightError
 from graphwright.models.budget import money
 from graphwright.phrases import counted, name_some
@@ -107,9 +106,8 @@ def show_listing(batch: Batch, jobs: Sequence[ListedJob], as_json: bool) -> None
         listed = [{key: value for key, value in asdict(job).items() if key != "answers" or version > 1} for job in jobs]
         typer.echo(json.dumps(head | {"jobs": listed}))
         return
-    here = Path.cwd()
     for job in jobs:
-        folder = os.path.relpath(job.folder) if Path(job.folder).is_relative_to(here) else job.folder
+        folder = short_path(Path(job.folder))
         show(f"row {job.row}: {job.name} -> {folder}/")
         show(textwrap.indent(job.requirement or "(the template alone)", "    "))
         if job.answers:
@@ -141,15 +139,19 @@ def show_summary(result: BatchResult) -> None:
             show(f"and {result.counts['failing'] + result.counts['aborted'] - index:,} more in the report")
             break
         show(f"row {job['row']}: {_line(job)}")
+    if result.counts["aborted"]:
+        show("Run it again to retry the aborted jobs.")
+    if result.counts["failing"]:
+        show("Run it again with --retry-failed to generate the failing jobs anew.")
     if result.counts["failing"] or result.counts["aborted"]:
-        show("Run it again to retry aborted jobs; add --retry-failed for failing ones.\n")
+        show("")
     if result.stopped:
         show(f"Stopped: {result.stopped}. Run it again to go on.\n")
     show(f"This run   {duration(result.seconds)}, {_spending(result.spent, result.spent_cost)}")
     if result.resumed:
         show(f"All jobs   {_spending(result.usage, result.cost)}")
-    show(f"Results    {result.results_file}")
-    show(f"Report     {result.report_file}")
+    show(f"Results    {short_path(result.results_file)}")
+    show(f"Report     {short_path(result.report_file)}")
 
 
 def _show_template(result: BatchResult) -> None:

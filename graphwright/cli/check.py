@@ -14,7 +14,7 @@ from graphwright.errors import UsageError
 
 
 def check(
-    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="By default the current folder.")] = None,
+    folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="By default the current folder.")] = None,
     workspace: Annotated[Path | None, typer.Option("--workspace", "-w", hidden=True)] = None,
     command: CheckOption = None,
     allow_package: AllowPackageOption = None,

@@ -28,7 +28,7 @@ _LOG_TAIL_BYTES = 20_000
 
 def fix(
     context: typer.Context,
-    description: Annotated[str, typer.Argument(metavar="[DESCRIPTION]", help="The bug, if no test shows it yet.")] = "",
+    description: Annotated[str, typer.Argument(metavar="DESCRIPTION", help="The bug, if no test shows it yet.")] = "",
     workspace: WorkspaceOption = None,
     log: Annotated[
         Path | None, typer.Option("--log", metavar="FILE", help="A log that ends in the bug; - reads stdin.")

@@ -171,7 +171,7 @@ def _history_of(folder: Path) -> "_History | None":
 def _files(record: "RunRecord") -> str:
     parts = ["undone"] if record.undone else []
     if record.written:
-        parts.append(f"{len(record.written)} written")
+        parts.append(f"{len(record.written)} {'restored' if record.kind == 'undo' else 'written'}")
     if record.kept:
         parts.append(f"{len(record.kept)} kept")
     return ", ".join(parts) or "no change"

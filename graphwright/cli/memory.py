@@ -14,7 +14,7 @@ from graphwright.phrases import counted
 
 
 def memory(
-    action: Annotated[Literal["list", "clear"], typer.Argument(metavar="[list|clear]")] = "list",
+    action: Annotated[Literal["list", "clear"], typer.Argument(metavar="ACTION")] = "list",
     workspace: WorkspaceOption = None,
     search: Annotated[
         str | None, typer.Option("--search", metavar="WORDS", help="List only fixes whose symptom has such words.")

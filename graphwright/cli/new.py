@@ -51,7 +51,10 @@ _LEADS_TO_A_NOUN = re.compile(r"(?i)an?|and|as|called|from|in|into|named|of|on|t
 def new(
     context: typer.Context,
     requirement: Annotated[
-        str | None, typer.Argument(help="What to build: the text, the path of a file that holds it, or - for stdin.")
+        str | None,
+        typer.Argument(
+            metavar="REQUIREMENT", help="What to build: the text, the path of a file that holds it, or - for stdin."
+        ),
     ] = None,
     workspace: WorkspaceOption = None,
     template: TemplateOption = None,
@@ -161,7 +164,7 @@ def _read_requirement(argument: str | None, example: str | None) -> str:
         terminal.say(f"No requirement was given, so this runs the example: {example}")
         return example
     if argument is None and sys.stdin.isatty():
-        raise UsageError('say what to build, as in: graphwright new "A FastAPI hello world"')
+        raise UsageError('say what to build, as in: graphwright new "A FastAPI hello world"; --help lists the commands')
     if argument is None or argument == "-":
         return read_text(sys.stdin.buffer, "standard input")
     if os.path.exists(argument) and not os.path.isdir(argument):  # noqa: PTH110, PTH112

@@ -1,7 +1,6 @@
 """How a run of `new` ends: the files, the evidence, the cost and the next command."""
 
 import io
-import os
 import shlex
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from graphwright.cli.checks_view import show_checks, show_verdict
-from graphwright.cli.terminal import printable, show
+from graphwright.cli.terminal import printable, short_path, show
 from graphwright.models.budget import money
 from graphwright.phrases import counted, name_some
 from graphwright.state import ToolState, usage_line
@@ -20,7 +19,7 @@ _NEVER_WRAPS = 10_000
 
 def show_outcome(result: ToolState, workspace_option: str) -> None:
     folder = Path(result["folder"])
-    shown_folder = os.path.relpath(folder) if folder.is_relative_to(Path.cwd()) else str(folder)
+    shown_folder = short_path(folder)
     paths, deleted = [file["path"] for file in result["files_to_write"]], result["deleted_files"]
     if paths:
         show(_drawn(shown_folder, paths))
@@ -55,7 +54,8 @@ def _drawn(folder: str, paths: list[str]) -> str:
         for depth, name in enumerate(parts):
             parent, key = "/".join(parts[:depth]), "/".join(parts[: depth + 1])
             if key not in branches:
-                branches[key] = branches[parent].add(Text(printable(name) + "/" * (depth + 1 < len(parts))))
+                ending = "/" if depth + 1 < len(parts) else ""
+                branches[key] = branches[parent].add(Text(printable(name) + ending))
     page = io.StringIO()
     Console(file=page, width=_NEVER_WRAPS, color_system=None).print(branches[""])
     return page.getvalue()

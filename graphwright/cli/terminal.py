@@ -2,6 +2,7 @@
 
 import re
 import sys
+from pathlib import Path
 
 import typer
 
@@ -12,6 +13,12 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 def printable(text: str) -> str:
     """Spell out the characters that a terminal would obey."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def short_path(path: Path) -> str:
+    """A path below the current folder is shown relative to it."""
+    here = Path.cwd()
+    return str(path.relative_to(here) if path.is_relative_to(here) else path)
 
 
 def show(text: str) -> None:

@@ -30,8 +30,17 @@ def test_progress_goes_to_stderr_and_the_summary_to_stdout(tmp_path, monkeypatch
     out, err = capsys.readouterr()
     assert "[2/2]" in err and "ETA" in err
     assert all(text in out for text in ["unverified       1", "row 2: aborted bad", "cost", "report.html"])
+    assert "retry the aborted jobs" in out and "--retry-failed" not in out
     assert "\x1b" not in out + err
     assert (tmp_path / "workspace/good/app.py").exists()
+
+
+def test_the_report_is_named_from_the_current_folder(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    with MockServer(serve_project) as server:
+        use_server(monkeypatch, server)
+        assert command(tmp_path, write_jobs(tmp_path, named("a")), "-w", "out", "--no-verify") == 0
+    assert "Report     out/report.html\n" in capsys.readouterr().out
 
 
 def test_json_is_the_results_file_and_a_skill_reaches_every_job(tmp_path, ws, monkeypatch, capsys):

@@ -18,6 +18,12 @@ def test_log_lists_runs_and_shows_a_diff_byte_for_byte(tmp_path, cli):
     assert "+kept" in json.loads(cli("log", second.id, "--json")[1])["diff"]
 
 
+def test_an_undo_is_not_said_to_have_written_files(tmp_path, cli):
+    commit(tmp_path / "workspace", {"a": "1"})
+    cli("undo")
+    assert "1 restored" in cli("log")[1].splitlines()[0]
+
+
 def test_what_a_model_wrote_cannot_drive_the_terminal(ws, cli):
     Workspace(ws).begin("new", "\x1b]0;title\x07\nsecond line")
     out = cli("log", "-w", ws)[1]
