@@ -1,5 +1,8 @@
 """The docs' code runs, their links lead somewhere, and their generated parts match the code."""
 
+import re
+from itertools import pairwise
+
 import pytest
 from markdown_it import MarkdownIt
 
@@ -19,11 +22,22 @@ def python_blocks(page):
     return ["\n" * (fence.map[0] + 1) + fence.content for fence in fences]
 
 
-def linked_files(page):
+def links(page):
+    """Each local link, as a file and the heading in it, if any."""
     inline = [child for token in tokens_of(page) for child in token.children or ()]
     targets = [token.attrGet("href") or token.attrGet("src") for token in inline]
-    local = [target.partition("#")[0] for target in targets if target and "://" not in target]
-    return {((ROOT / page).parent / target).resolve() for target in local if target}
+    local = [target.partition("#") for target in targets if target and "://" not in target]
+    return {(((ROOT / page).parent / name).resolve() if name else ROOT / page, anchor) for name, _, anchor in local}
+
+
+def linked_files(page):
+    return {path for path, _ in links(page)}
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = [text.content for opening, text in pairwise(tokens_of(page)) if opening.type == "heading_open"]
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if python_blocks(page)])
@@ -37,6 +51,11 @@ def test_a_pages_python_blocks_run_in_order_in_an_empty_folder(page, ws, monkeyp
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_to_files(page):
     assert [path for path in linked_files(page) if not path.exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_to_headings(page):
+    assert [(path.name, anchor) for path, anchor in links(page) if anchor and anchor not in anchors(path)] == []
 
 
 def test_the_readme_lists_every_page():
