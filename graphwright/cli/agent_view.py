@@ -24,6 +24,8 @@ class View:
         self._line_is_open = False
 
     def on_event(self, event: dict[str, Any]) -> None:
+        if event["type"] == "file":  # these follow the answer, and the report names the files
+            return
         if event["type"] == "text":
             self._text += event["text"]
             if self._live:

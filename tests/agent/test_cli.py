@@ -55,6 +55,7 @@ def test_sum_a_file_into_a_report(agent, ws):
     code, out, err = agent(script, "sum data.txt into report.md")
     assert (code, out) == (0, "The total is in report.md.\n\nWritten: report.md\n")
     assert '* write_file path="report.md"' in err and "unverified: 3 steps" in err
+    assert "The total is in" not in err  # a terminal shows both streams, so the answer would be there twice
     assert (ws / "report.md").read_text() == "Total: 49\n"
 
 
