@@ -3,16 +3,16 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import json_repair
 from pydantic import TypeAdapter, ValidationError
 
 from graphwright import limits
 from graphwright.editing.elisions import find_elision
+from graphwright.editing.framing import Block, Role, is_free_text, may_be_a_sample, role_in_text
 from graphwright.errors import LimitError, UnsafePathError
 from graphwright.files import check_path, find_clashes
 from graphwright.state import FileArtifact
@@ -26,7 +26,6 @@ _JSON_START = re.compile(r"""\[\s*\{|\{\s*["'\w]+\s*:""")
 _JSON_TOKEN = re.compile(r"""(?s)"(?:[^"\\]++|\\.)*+"?|(?<!\w)'(?:[^'\\]++|\\.)*+'?|[\[\]{}]""")
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})[ \t]*([^`\s]*)[^`]*")
 _PROSE_SUFFIXES = {".md", ".markdown", ".mdx", ".rst"}
-_LANGUAGES = {".py": "python", ".js": "javascript", ".ts": "typescript", ".rs": "rust", ".sh": "bash", ".rb": "ruby"}
 _QUOTED_OR_ESCAPE = re.compile(
     r"""(\\[nt])|\\.|"(?:[^"\\]++|\\.)*+"|(?<!\w)'(?:[^'\\]++|\\.)*+'|`(?:[^`\\]++|\\.)*+`"""
 )
@@ -41,6 +40,7 @@ _SENTENCE = re.compile(
     r"""[A-Z](?:[a-z]|[ '’]|K\b)|[^\W\x00-\x7f]|[*`>]|\d+\. |- |[a-z][a-z']*(?: [\w',.`/-]+)+[:.!]$"""
 )
 _OFTEN_EMPTY = re.compile(r"__init__\.py|py\.typed|\.[\w-]+")
+_UNCLEAR = "it is unclear which part of it is the file: put all of the file between fences of four backticks"
 _NO_NEWLINE = "\n\\ No newline at end of file"  # as in a diff; a fence has no other way to say so
 
 
@@ -110,8 +110,8 @@ def _is_inside_code(before: str) -> bool:
     before = re.sub(r'(\{\s{0,99})?"files"\s*:\s*\Z', "", before)
     fences = _fences(before.split("\n"))
     if len(fences) % 2:  # in a block, the array must be the first thing
-        return any(line.strip() for line in before.split("\n")[fences[-1][0] + 1 :])
-    if fences and fences[-1][2]:  # in a block within a block
+        return any(line.strip() for line in before.split("\n")[fences[-1].line + 1 :])
+    if fences and fences[-1].language:  # in a block within a block
         return True
     return before.count('"""') % 2 == 1 or bool(re.search(r"[=(\[,]\s*$|\breturn\s*$|\"\s*:\s*$", before[-200:]))
 
@@ -121,7 +121,16 @@ def _without_trailing_commas(array: str) -> str:
 
 
 def _unwrapped(content: str, path: str) -> str:
-    return read_body(content, path) if content.startswith("```") else _unescaped(content, path)
+    """An array's content needs no fence, so a text that only opens with a block keeps it."""
+    if not content.startswith("```"):
+        return _unescaped(content, path)
+    lines = content.replace("\r\n", "\n").split("\n")
+    fences = _fences(lines)
+    if fences and is_free_text(PurePosixPath(path)):
+        end = next(_possible_ends(fences[1:], fences[0].marker), len(lines))
+        if "".join(lines[end + 1 :]).strip():
+            return content
+    return read_body(content, path)
 
 
 def explain(error: Exception) -> str:
@@ -173,14 +182,18 @@ def read_body(text: str, path: str, *, must_close: bool = False) -> str:
     `must_close` takes a fence left open for a cut. It is not for replies that stop at the closing fence by request.
     """
     lines = text.replace("\r\n", "\n").split("\n")
-    body, is_closed = _prose(lines) if is_prose(path) else _code(lines, PurePosixPath(path))
+    name = PurePosixPath(path)
+    if is_prose(path):
+        body, is_closed = _prose(lines, name)
+    else:
+        body, is_closed = _text(lines, name) if is_free_text(name) else _code(lines, name)
     if must_close and not is_closed:
         raise UnusableReply(f"the fenced block for {path} is never closed, so it may be cut off")
     body = _trimmed(body)
     if path.endswith(".py") or not must_close:  # in other languages it is a guess, which only a small model needs
         body = _trimmed(_unescaped(body, path))
     is_said_to_be_empty = must_close and bool(text.strip())  # a block with nothing in it
-    if not (body or is_said_to_be_empty or _OFTEN_EMPTY.fullmatch(PurePosixPath(path).name)):
+    if not (body or is_said_to_be_empty or _OFTEN_EMPTY.fullmatch(name.name)):
         raise UnusableReply(f"the reply for {path} is empty")
     if body.endswith(_NO_NEWLINE) and not path.endswith((".diff", ".patch")):
         return checked_text(path, body.removesuffix(_NO_NEWLINE))
@@ -197,43 +210,67 @@ def has_open_fence(text: str) -> bool:
     return len(_fences(text.splitlines())) % 2 == 1
 
 
-def _fences(lines: list[str]) -> list[tuple[int, str, str]]:
-    """Each fence's line number, marker and language."""
-    return [(n, fence[1], fence[2].lower()) for n, line in enumerate(lines) if (fence := _FENCE.fullmatch(line))]
+class _Fence(NamedTuple):
+    line: int
+    marker: str
+    language: str
 
 
-def _prose(lines: list[str]) -> tuple[str, bool]:
+def _fences(lines: list[str]) -> list[_Fence]:
+    return [_Fence(n, fence[1], fence[2].lower()) for n, line in enumerate(lines) if (fence := _FENCE.fullmatch(line))]
+
+
+def _prose(lines: list[str], path: PurePosixPath) -> tuple[str, bool]:
     """A document holds fences of its own, so only one around the whole of it is taken off."""
     fences = _fences(lines)
     if not fences or not _is_wrapped(lines, fences):
         return "\n".join(lines), True
-    start, marker, _ = fences[0]
-    rivals = [fence for fence in fences if fence[1].startswith(marker)]
-    is_closed = len(rivals) % 2 == 0 and not rivals[-1][2]
-    return "\n".join(lines[start + 1 : rivals[-1][0] if is_closed else None]), is_closed
+    rivals = [fence for fence in fences if fence.marker.startswith(fences[0].marker)]
+    is_closed = len(rivals) % 2 == 0 and not rivals[-1].language
+    block = _block(lines, fences[0], rivals[-1].line if is_closed else None)
+    return _file_in(lines, block, role_in_text(block, path))
 
 
-def _is_wrapped(lines: list[str], fences: list[tuple[int, str, str]]) -> bool:
-    start, _, language = fences[0]
+def _is_wrapped(lines: list[str], fences: list[_Fence]) -> bool:
+    start, opening, language = fences[0]
     before = "\n".join(lines[:start]).strip()
     if re.search("(?m)^(#|===)", before):
         return False
+    if opening.startswith("````") and language in ("", "text"):
+        return True
     if language:
         return language in ("markdown", "md", "mdx", "rst")
-    rivals = [number for number, marker, _ in fences if marker.startswith(fences[0][1])]
+    rivals = [number for number, marker, _ in fences if marker.startswith(opening)]
     if not before and len(rivals) == 2 and not "".join(lines[rivals[1] + 1 :]).strip():
         return True
     if "".join(lines[start + 1 : start + 2]).startswith("# "):
         return not before or before.endswith(":")
-    return not before and not any(line.startswith("#") for line in lines[fences[1][0] if fences[1:] else 0 :])
+    return not before and not any(line.startswith("#") for line in lines[fences[1].line if fences[1:] else 0 :])
 
 
-@dataclass(frozen=True)
-class _Block:
-    label: str  # the line above it
-    language: str
-    body: str
-    is_closed: bool
+def _text(lines: list[str], path: PurePosixPath) -> tuple[str, bool]:
+    """A text or a template: the block that is labelled with its name, else the first, unless that is a sample."""
+    fences = _fences(lines)
+    if not fences or _lacks_opening_fence(lines, fences) or _is_code(lines[: fences[0].line], path):
+        return _code(lines, path)
+    blocks = list(islice(_blocks(lines, fences), _MOST_BLOCKS))
+    block = next((each for each in blocks if each.is_labelled(path)), blocks[0])
+    role = role_in_text(block, path)
+    following = _fences(block.after.split("\n"))
+    if role is Role.FILE and following and following[0].marker == block.marker and not following[0].language:
+        role = Role.UNCLEAR  # the fence that seems to end it may open a sample
+    return _file_in(lines, block, role)
+
+
+def _file_in(lines: list[str], block: Block, role: Role) -> tuple[str, bool]:
+    if role is Role.UNCLEAR:
+        raise UnusableReply(_UNCLEAR)
+    return (block.body, block.is_closed) if role is Role.FILE else ("\n".join(lines), True)
+
+
+def _lacks_opening_fence(lines: list[str], fences: list[_Fence]) -> bool:
+    """As where the prompt supplied it."""
+    return len(fences) == 1 and not "".join(lines[fences[0].line + 1 :]).strip()
 
 
 def _code(lines: list[str], path: PurePosixPath) -> tuple[str, bool]:
@@ -242,15 +279,14 @@ def _code(lines: list[str], path: PurePosixPath) -> tuple[str, bool]:
     fences = _fences(lines)
     if not fences or (suffix == ".py" and not syntax_error(whole)):
         return whole, True
-    if len(fences) == 1 and not "".join(lines[fences[0][0] + 1 :]).strip():  # the prompt supplied the opening fence
-        return "\n".join(lines[: fences[0][0]]), False
-    if suffix != ".py" and _is_code(lines[: fences[0][0]], path):
+    if _lacks_opening_fence(lines, fences):
+        return "\n".join(lines[: fences[0].line]), False
+    if suffix != ".py" and _is_code(lines[: fences[0].line], path):
         return whole, True
-    blocks = list(islice(_blocks(lines, fences, suffix), _MOST_BLOCKS))
-    languages = (suffix[1:], _LANGUAGES.get(suffix))
-    best = max(
-        blocks, key=lambda each: (each.label in (path.name, str(path)), each.language in languages, len(each.body))
-    )
+    blocks = list(islice(_blocks(lines, fences, is_python=suffix == ".py"), _MOST_BLOCKS))
+    best = max(blocks, key=lambda each: (each.is_labelled(path), each.is_in_language_of(path), len(each.body)))
+    if suffix != ".py" and (may_be_a_sample(best, path) or any(map(_may_end_later, blocks))):
+        raise UnusableReply(_UNCLEAR)
     return best.body, all(block.is_closed for block in blocks)
 
 
@@ -267,19 +303,30 @@ def _is_code(above: list[str], path: PurePosixPath) -> bool:
     return bool(first) and not is_label and not _SENTENCE.match(first)
 
 
-def _blocks(lines: list[str], fences: list[tuple[int, str, str]], suffix: str) -> Iterator[_Block]:
+def _blocks(lines: list[str], fences: list[_Fence], *, is_python: bool = False) -> Iterator[Block]:
     """The outermost fenced blocks. An unclosed one runs to the end."""
     while fences:
-        (start, marker, language), *fences = fences
-        ends = list(islice(_possible_ends(fences, marker), 20))
-        end = ends[0] if ends else len(lines)
-        if suffix == ".py":  # a fence inside a string does not end the file
-            end = next((n for n in ends if not syntax_error("\n".join(lines[start + 1 : n]))), end)
-        elif len(ends) > 2 and not _is_chatter(lines[end + 1 : ends[1]]):
-            raise UnusableReply("it is unclear which fence ends the file: put it between fences of four backticks")
-        label = next((line for line in reversed(lines[max(0, start - 2) : start]) if line.strip()), "")
-        yield _Block(label.strip("#*`: "), language, "\n".join(lines[start + 1 : end]), bool(ends))
-        fences = [fence for fence in fences if fence[0] > end]
+        opening, *fences = fences
+        ends = list(islice(_possible_ends(fences, opening.marker), 20))
+        end = ends[0] if ends else None
+        if is_python:  # a fence inside a string does not end the file
+            end = next((n for n in ends if not syntax_error("\n".join(lines[opening.line + 1 : n]))), end)
+        yield _block(lines, opening, end)
+        fences = [fence for fence in fences if end is not None and fence.line > end]
+
+
+def _block(lines: list[str], opening: _Fence, end: int | None) -> Block:
+    start, marker, language = opening
+    before = "\n".join(lines[:start]).strip()
+    after = "" if end is None else "\n".join(lines[end + 1 :]).strip()
+    return Block(before, marker, language, "\n".join(lines[start + 1 : end]), after, is_closed=end is not None)
+
+
+def _may_end_later(block: Block) -> bool:
+    """Whether the fence that seems to close this block may open a sample inside it."""
+    lines = block.after.split("\n")
+    ends = list(islice(_possible_ends(_fences(lines), block.marker), 2))
+    return len(ends) == 2 and not _is_chatter(lines[: ends[0]])
 
 
 def _is_chatter(lines: list[str]) -> bool:
@@ -288,7 +335,7 @@ def _is_chatter(lines: list[str]) -> bool:
     return not last or last.endswith((":", ".", "**", "：", "。")) or last.startswith("##")
 
 
-def _possible_ends(fences: list[tuple[int, str, str]], opening: str) -> Iterator[int]:
+def _possible_ends(fences: list[_Fence], opening: str) -> Iterator[int]:
     depth = 0
     for number, marker, language in fences:
         if not marker.startswith(opening):

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import ClassVar, Literal
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
@@ -12,7 +13,8 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from graphwright.checks.results import PLANNED
 from graphwright.checks.tree import Files
 from graphwright.editing.edits import Edit
-from graphwright.editing.replies import UnusableReply, check_whole, is_prose, read_artifacts, read_body
+from graphwright.editing.framing import is_free_text
+from graphwright.editing.replies import UnusableReply, check_whole, has_open_fence, is_prose, read_artifacts, read_body
 from graphwright.editing.templates import render
 from graphwright.events import Event, FileEvent
 from graphwright.judge.verdict import score, status_of
@@ -156,13 +158,20 @@ def prompt(name: str, /, **values: object) -> str:
 
 def read_files(text: str, path: str, old: Files, *, must_close: bool = False) -> dict[str, str]:
     """The file that was asked for, or all the files of a reply that is a JSON array of them."""
-    # A document or a JSON file may itself hold such an array. Then that array does not name it.
-    may_quote = path.endswith(".json") or (is_prose(path) and re.search("(?m)^(#|===)", text))
-    is_quoted = may_quote and not re.search(rf'"path"\s*:\s*"(\./)?{re.escape(path)}"', text)
-    if artifacts := None if is_quoted else read_artifacts(text):
+    artifacts = None if _may_quote_an_array(text, path) else read_artifacts(text)
+    if artifacts:
         files = {file["path"]: file["content"] for file in artifacts}
     else:
         files = {path: read_body(text, path, must_close=must_close)}
     for name, content in files.items():
         check_whole(name, old.get(name, ""), content)
     return files
+
+
+def _may_quote_an_array(text: str, path: str) -> bool:
+    """A text or a JSON file may itself hold an array of files. Then that array does not name it."""
+    if re.search(rf'"path"\s*:\s*"(\./)?{re.escape(path)}"', text):
+        return False
+    is_text = is_prose(path) or is_free_text(PurePosixPath(path))
+    has_a_sample = "\n```" in text and not has_open_fence(text) and not text.lstrip().startswith("```json")
+    return path.endswith(".json") or (is_text and (has_a_sample or bool(re.search("(?m)^(#|===)", text))))

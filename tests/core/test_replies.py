@@ -236,10 +236,16 @@ def test_a_file_with_parts_left_out_is_refused(new):
         ("a.js", f"/* Reads\n{SAMPLE}\n*/\n"),
         ("README.md", f"# Tool\n\n{F}json\n{SAMPLE}\n{F}\n"),
         ("data.json", f"{SAMPLE}\n"),
+        ("ask.j2", f"Reply like this:\n{F}json\n{SAMPLE}\n{F}\n"),
     ],
 )
 def test_a_file_that_quotes_an_array_of_files_is_one_file(path, content):
     assert read_files(f"````\n{content}````", path, {}) == {path: content}
+
+
+def test_a_text_with_no_outer_fence_may_quote_an_array_of_files_too():
+    content = f"Reply like this:\n{F}json\n{SAMPLE}\n{F}\n"
+    assert read_files(content, "ask.txt", {}) == {"ask.txt": content}
 
 
 @pytest.mark.parametrize("path", ["a.py", "README.md", "package.json"])
@@ -298,3 +304,50 @@ def test_a_description_is_no_part_of_a_name(name):
 )
 def test_a_capable_models_odd_file_is_unharmed(path, content):
     assert read_body(content, path, must_close=True) == content
+
+
+TEXTS_WITH_A_SAMPLE = [
+    f"Install it like this:\n\n{F}sh\npip install something-with-a-long-name\n{F}\n",
+    f"Usage\n\nRun this:\n{F}\nmake\n{F}\nThen wait.\n",
+    f"Here is how to run it:\n{F}\nmake\n{F}\n\nAnd to test it:\n{F}\nmake test\n{F}\n",
+    f"Review this code:\n{F}python\n{{{{ code }}}}\n{F}\nBe brief.\n",
+    f"# Notes\n{F}text\nok\n{F}\n",
+    f"请按下面的格式回答：\n{F}json\n{{}}\n{F}\n",
+    f"{F}sh\nmake\n{F}\nThat builds it.\n",
+    "Title\n~~~~~\nThe first part, which is the longest.\n\nNext\n~~~~~\nMore.\n",
+]
+
+
+@pytest.mark.parametrize("path", ["notes.txt", "prompts/ask.j2", "mail.tmpl", "NOTICE", "guide.adoc", "a.md"])
+@pytest.mark.parametrize("content", TEXTS_WITH_A_SAMPLE)
+def test_a_text_keeps_its_sample_with_or_without_an_outer_fence(path, content):
+    for reply in (content, f"````\n{content}````", f"Sure!\n````text\n{content}````\nDone."):
+        assert read_body(reply, path, must_close=True) == content
+    assert read_artifacts(json.dumps(array({path: content}))) == array({path: content})
+
+
+def test_a_placeholder_outside_a_block_belongs_to_the_template():
+    template = f"{F}html\n<p>a sample that is most of the file</p>\n{F}\n{{{{ question }}}}\n"
+    assert read_body(template, "ask.j2", must_close=True) == template
+
+
+@pytest.mark.parametrize("lead", ["", "Here is the file:\n", "**page.j2**\n", "I wrote page.j2 so.\n", "A list.\n"])
+def test_chatter_around_a_template_is_left_out(lead):
+    template = "<ul>{% for item in items %}<li>{{ item }}</li>{% endfor %}</ul>\n"
+    assert read_body(f"{lead}{F}html\n{template}{F}\nIt shows `{{{{ item }}}}`.", "page.j2") == template
+
+
+@pytest.mark.parametrize(
+    ("path", "reply"),
+    [
+        ("a.txt", f"Voici :\n{F}\nA text that is most of the reply.\n{F}"),
+        ("a.txt", f"{F}\nIt prints:\n{F}\nHello.\n{F}\nand ends.\n{F}"),
+        ("a.j2", f"A list.\n{F}yaml\ncut: "),
+        ("site.conf.j2", f"A proxy.\n{F}nginx\nlisten {{{{ port }}}};\n{F}"),
+        ("a.md", f"Issues\n------\n\nCopy this:\n{F}markdown\n## Steps\n{F}\nThanks.\n"),
+        ("a.yml", f"- name: help\n  text: |\n   {F}sh\n   make\n   {F}\n"),
+    ],
+)
+def test_where_a_block_may_be_the_file_or_a_sample_the_model_is_asked_again(path, reply):
+    with pytest.raises(UnusableReply, match="four backticks"):
+        read_body(reply, path, must_close=True)
