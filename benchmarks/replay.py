@@ -21,6 +21,7 @@ from graphwright.toolchains.python.entry import find_entry
 from graphwright.toolchains.python.source import module_name
 
 DERIVED = ("README.md", "requirements.txt")  # the planner is told to leave these out, and empty files
+PURPOSE_WORDS = 3  # the most that the planner may give a file with signatures
 
 
 class UnknownRequest(ValueError):
@@ -51,24 +52,47 @@ class Replay:
 
     def plan(self, files: Mapping[str, str]) -> Json:
         """Every key that the schema requires, as the prompt describes it. No example or convention is given."""
-        planned = [path for path, source in files.items() if source and path not in DERIVED]
         entry = find_entry(files)
+        run = entry.command if entry and entry.kind != "library" else ""
         return {
             "conventions": [],
             "packages": files.get("requirements.txt", "").split(),
-            "files": [[path, _purpose(path, files[path]), *self._signatures(path, files)] for path in planned],
+            "files": self._rows(files, run),
             "prepare": [],
-            "run": entry.command if entry and entry.kind != "library" else "",
+            "run": run,
             "test": "",
             "examples": [],
         }
 
-    def _signatures(self, path: str, files: Mapping[str, str]) -> list[str]:
-        if path.startswith("tests/"):
-            return []
-        used = {name for other in files if other != path for name in _names_used(other, files[other])}
-        listed = public_signatures(files[path])
-        return [line for name, line in listed.items() if f"{module_name(path)}.{name}" in used or not self.shared_only]
+    def _rows(self, files: Mapping[str, str], run: str) -> list[list[str]]:
+        """In the reference's order, which follows its imports. No file's length is looked at."""
+        used = {name for path in files for name in _names_used(path, files[path])} | _names_started(run)
+        typed: dict[str, str] = {}
+        first, last = [], []
+        for path, source in files.items():
+            if not source or path in DERIVED:
+                continue
+            module = module_name(path)
+            is_listed = functools.partial(self._is_listed, module, used)
+            signatures = [] if path.startswith("tests/") else public_signatures(source, typed, is_listed)
+            words = _purpose(path, source).split()
+            if signatures:
+                first.append([path, " ".join(words[:PURPOSE_WORDS]), *signatures])
+            else:
+                (first if module in used else last).append([path, " ".join(words)])
+        return first + last
+
+    def _is_listed(self, module: str, used: set[str], name: str) -> bool:
+        return f"{module}.{name}" in used or not self.shared_only
+
+
+def _names_started(run: str) -> set[str]:
+    """The full names of what a command starts: `python -m shop` a `main`, and `uvicorn shop.web:app` that `app`."""
+    if module := re.match(r"python -m (\S+)", run):
+        return {f"{module[1]}.main", f"{module[1]}.__main__.main"}
+    if script := re.match(r"python (\S+\.py)", run):
+        return {f"{module_name(script[1])}.main"}
+    return {word.replace(":", ".") for word in run.split() if ":" in word}
 
 
 @functools.cache

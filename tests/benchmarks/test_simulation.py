@@ -56,8 +56,11 @@ class Box(Base):
         self.size, self._items = size, []
     def put(self, item) -> None:
         raise OverflowError("full")
+    def take(self, item, size: float):
+        return item
 """
-    assert public_signatures(source) == {
-        "LIMIT": "LIMIT: object",
-        "Box": "class Box(Base): __init__(size: int); put(item: object) -> None raises OverflowError; size: object",
-    }
+    assert public_signatures(source, {}, lambda _: True) == [
+        "LIMIT: object",
+        "class Box(Base): __init__(size: int); put(item: object) raises OverflowError; "
+        "take(item, size: float) -> object; size: object",
+    ]
