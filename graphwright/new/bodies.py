@@ -65,9 +65,7 @@ def as_edited(edits: Sequence[Edit], current: str, spec: Spec) -> str:
     """One file with the planner's edits made."""
     path = edits[0].path
     new = checked_text(path, apply_edits(edits, {path: current}.get)[path])
-    check_unabridged(path, current, new)
-    if current and path not in spec.requirement:
-        _check_kept(path, plain(current), new, is_edited=True)
+    _check_kept(path, current, new, spec, is_edited=True)
     return new
 
 
@@ -87,15 +85,18 @@ def read_planned(file: PlannedFile, current: str, spec: Spec, reply: str) -> str
     new = files[path]
     if not new and (current.strip() or file["signatures"]):
         raise UnusableReply(f"the reply for {path} is empty")
-    check_unabridged(path, current, new)
-    if current and path not in spec.requirement:
-        _check_kept(path, plain(current), new, is_edited)
+    _check_kept(path, current, new, spec, is_edited=is_edited)
     if not is_edited and shown_part(file, current, spec) != plain(current) and _kept_share(current, new) < 0.8:
         raise UnusableReply(f"you saw only parts of {path}, so change it by edits")
     return new
 
 
-def _check_kept(path: str, old: str, new: str, is_edited: bool) -> None:
+def _check_kept(path: str, current: str, new: str, spec: Spec, *, is_edited: bool) -> None:
+    """The user's tests and documents may lose text only where the requirement names their file."""
+    check_unabridged(path, current, new)
+    if not current or path in spec.requirement:
+        return
+    old = plain(current)
     if (
         is_test_file(path, old)
         and _kept_share(old, new) < 1

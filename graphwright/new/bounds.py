@@ -27,14 +27,20 @@ def admitted(files: Files, spec: Spec) -> tuple[dict[str, str], list[str]]:
     """Those of a model's files that the template allows, and a note on each of the others."""
     kept, notes = {}, []
     for path, text in files.items():
-        reason = why_locked(path, spec)
-        if not reason and path in spec.template.files and altered_tests(spec.existing, Tree.of({path: text}), [path]):
-            reason = "" if path in spec.requirement else f"the template's tests in {path} may only be added to"
+        reason = why_locked(path, spec) or _why_tests_stay(path, text, spec)
         if not reason:
             kept[path] = text
         elif spec.existing.get(path) != text:
             notes.append(_note(reason))
     return kept, notes
+
+
+def _why_tests_stay(path: str, text: str, spec: Spec) -> str:
+    """Empty unless this text alters a template's tests, in a file that the requirement does not name."""
+    is_guarded = path in spec.template.files and path not in spec.requirement
+    if is_guarded and altered_tests(spec.existing, Tree.of({path: text}), [path]):
+        return f"the template's tests in {path} may only be added to"
+    return ""
 
 
 def _note(reason: str) -> str:
@@ -54,12 +60,15 @@ def check_removals(spec: Spec) -> None:
     """Raise unless the plan may delete and move what it says."""
     removed, destinations = spec.removed, [new for _, new in spec.declared.get("move", ())]
     for path in removed:
-        if reason := _why_it_stays(path, spec) or (removed.count(path) > 1 and f"{path} is named twice"):
+        if reason := _why_it_stays(path, spec):
             raise UnusableReply(f"it cannot be deleted or moved: {reason}")
+        if removed.count(path) > 1:
+            raise UnusableReply(f"it cannot be deleted or moved: {path} is named twice")
     for path in destinations:
-        is_taken = path in spec.existing or path in spec.user_tests or destinations.count(path) > 1
-        if reason := why_locked(path, spec) or (is_taken and f"{path} is taken"):
+        if reason := why_locked(path, spec):
             raise UnusableReply(f"no file can be moved there: {reason}")
+        if path in spec.existing or path in spec.user_tests or destinations.count(path) > 1:
+            raise UnusableReply(f"no file can be moved there: {path} is taken")
     if both := [path for path in spec.declared.get("delete", ()) if spec.plans(path)]:
         raise UnusableReply(f"{both[0]} is both written and deleted")
 

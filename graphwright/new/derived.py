@@ -2,36 +2,27 @@
 
 import re
 import shlex
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, count
 
-from graphwright.checks.tree import Files, Tree, matching
+from graphwright.checks.tree import Files, Tree
 from graphwright.files.paths import join
+from graphwright.new import readme
 from graphwright.new.examples.reading import CommandExample
 from graphwright.new.examples.test_file import EXAMPLES_HEADING, binding_examples, example_tests, starts_project
-from graphwright.new.naming import project_name
 from graphwright.new.spec import Spec
 from graphwright.new.user_tests import placed_tests
-from graphwright.phrases import fenced
 from graphwright.state import Check, FileArtifact, RunState
 from graphwright.toolchains.base import Part
 from graphwright.toolchains.python.conventions import EXAMPLES_PATH
 from graphwright.toolchains.python.entry import find_entry
 from graphwright.toolchains.python.manifest import REQUIREMENTS
 from graphwright.toolchains.python.requirements_txt import completed_requirements, with_users_lines
-from graphwright.toolchains.recipe import README, Recipe, stored_recipes, with_recipes
+from graphwright.toolchains.recipe import README, Recipe, with_recipes
 from graphwright.toolchains.registry import find_parts, part_of
 
-_QUOTED_CHARACTERS = 2000
-_TITLE_CHARACTERS = 70
-_SAY_NOTHING = ("main", "app", "cli", "server", "src", "run", "__main__")
-_OPENING = re.compile(r"(?i)(?:(?:please|build|create|write|make|generate|me) +)*([^\W_](?:[\w '/+-]|\.(?=\w))*)")
-_REQUIREMENT_HEADING = "\n## Requirement\n\n"
-_SERVES = "serves at <"
-_ANY_README = re.compile(r"(?i)readme(\.\w+)?")
-_LISTS = (".gitignore", ".dockerignore")
+_IGNORE_FILES = (".gitignore", ".dockerignore")
 _EXAMPLES_FILE = re.compile(re.escape(EXAMPLES_PATH.removesuffix(".py")) + r"(_\d+)?\.py$")
 
 
@@ -44,24 +35,20 @@ class Completed:
     user_tests: Files = field(default_factory=dict)  # where they now lie
 
     def as_state(self) -> RunState:
-        tests = [FileArtifact(path=path, content=text) for path, text in self.user_tests.items()]
-        return (RunState(user_tests=tests) if tests else RunState()) | RunState(
+        update = RunState(
             derived=self.derived,
             set_up=_set_up(self.recipe),
             run_command=self.recipe.start,
             other_parts=[[*_set_up(recipe), recipe.start] for recipe in self.other_recipes],
         )
+        if self.user_tests:
+            update["user_tests"] = [FileArtifact(path=path, content=text) for path, text in self.user_tests.items()]
+        return update
 
     def with_addresses(self, checks: Sequence[Check]) -> "Completed":
-        """A README of ours says where each server was seen to answer."""
-        addresses = {command: url for check in checks for command, url in check.get("addresses", {}).items()}
-        addresses = {command: url for command, url in addresses.items() if not re.search(r"[`\n]", command)}
-        title, _, rest = self.files.get(README, "").partition("\n\n")
-        if not (addresses and README in self.derived and _REQUIREMENT_HEADING in rest):
+        if README not in self.derived:
             return self
-        rest = re.sub(rf"\A(?:- `.*` {_SERVES}.*\n)+\n", "", rest)  # an earlier run's
-        lines = [f"- `{command}` {_SERVES}{url}>" for command, url in sorted(addresses.items())]
-        return replace(self, files=self.files | {README: "\n".join([title, "", *lines, "", rest])})
+        return replace(self, files=self.files | {README: readme.with_addresses(self.files[README], checks)})
 
 
 def _set_up(recipe: Recipe) -> list[str]:
@@ -75,15 +62,13 @@ def complete(authored: Files, spec: Spec) -> Completed:
     authored = {path: text for path, text in authored.items() if path not in spec.user_tests}
     spec = replace(spec, user_tests=placed_tests(spec.user_tests, spec.with_files({}), authored))
     files, derived = {**authored, **spec.user_tests}, []
-    for path in (path for path in authored if path.endswith(_LISTS) and path in spec.existing):
-        files[path] = _with_users_patterns(spec.existing[path], files[path])
-    for part in _parts(files, spec):
-        if part.toolchain.name == "python":
-            files |= _examples(part, files, spec)
-    for part in _parts(files, spec):
+    for path in authored:
+        if path.endswith(_IGNORE_FILES) and path in spec.existing:
+            files[path] = _with_users_patterns(spec.existing[path], files[path])
+    for part in _python_parts(files, spec):
+        files |= _examples(part, files, spec)
+    for part in _python_parts(files, spec):  # found again, as the examples' tests may import more
         path = join(part.folder, REQUIREMENTS)
-        if part.toolchain.name != "python":
-            continue
         if path in files and path in spec.existing:
             files[path] = with_users_lines(spec.existing[path], files[path])
         elif path not in files and (text := _requirements(part, spec)):
@@ -91,9 +76,10 @@ def complete(authored: Files, spec: Spec) -> Completed:
             derived.append(path)
     parts = _parts(files, spec)
     recipes = [replace(part.recipe, start=_start(part, spec)) for part in parts]
-    if readme := _readme(files, spec, parts, recipes):
-        derived += [] if README in files else [README]
-        files[README] = readme
+    if text := readme.readme_for(files, spec, parts, recipes):
+        if README not in files:
+            derived.append(README)
+        files[README] = text
     first, *others = [recipe for recipe in recipes if recipe.start] or [spec.recipe or Recipe()]
     return Completed(files, derived, first, others, spec.user_tests)
 
@@ -114,6 +100,10 @@ def _parts(files: Files, spec: Spec) -> list[Part]:
     ]
 
 
+def _python_parts(files: Files, spec: Spec) -> list[Part]:
+    return [part for part in _parts(files, spec) if part.toolchain.name == "python"]
+
+
 def _examples(part: Part, files: Files, spec: Spec) -> dict[str, str]:
     own = part.files if "examples" in spec.declared else Tree.of(files).under(part.folder)
     tests = example_tests(spec.requirement, own, spec.declared.get("examples"))
@@ -123,17 +113,13 @@ def _examples(part: Part, files: Files, spec: Spec) -> dict[str, str]:
     path = next(name for name in names if name not in spec.user_tests and spec.existing.get(name, tests) == tests)
     earlier = files.get(path, "")
     # An example stays even if its function goes, or a repair could pass by deleting that.
-    if not tests or (
-        earlier.startswith(EXAMPLES_HEADING) and tests.count("\ndef test_") < earlier.count("\ndef test_")
-    ):
-        return {}
-    return {path: tests}
+    earlier_count = earlier.count("\ndef test_") if earlier.startswith(EXAMPLES_HEADING) else 0
+    return {path: tests} if tests and tests.count("\ndef test_") >= earlier_count else {}
 
 
 def _requirements(part: Part, spec: Spec) -> str | None:
-    is_mentioned = REQUIREMENTS in spec.requirement and not (
-        "packages" in spec.declared and "pyproject.toml" in part.files
-    )
+    plan_chose_pyproject = "packages" in spec.declared and "pyproject.toml" in part.files
+    is_mentioned = REQUIREMENTS in spec.requirement and not plan_chose_pyproject
     is_asked_for = is_mentioned or spec.plans(join(part.folder, REQUIREMENTS))
     packages = spec.declared.get("packages", [])
     return completed_requirements(part.files, part.users_files, spec.trust, packages, is_asked_for=is_asked_for)
@@ -149,50 +135,12 @@ def _with_users_patterns(users: str, models: str) -> str:
 def _start(part: Part, spec: Spec) -> str:
     """For a script, a stated example shows more than its bare name does."""
     start = part.recipe.start
-    entry = (
-        find_entry(part.files) if part.toolchain.name == "python" and not (spec.recipe and spec.recipe.start) else None
-    )
+    if part.toolchain.name != "python" or spec.declared.get("run"):
+        return start
+    entry = find_entry(part.files)
     if entry is None or entry.kind != "script" or not start.endswith(entry.command):
         return start
     for example in binding_examples(spec.requirement, spec.declared.get("examples")):
         if isinstance(example, CommandExample) and not example.stdin and starts_project(example, part.files):
             return start.removesuffix(entry.command) + shlex.join(["python", *example.arguments])
     return start
-
-
-def _readme(files: Files, spec: Spec, parts: Sequence[Part], recipes: Sequence[Recipe]) -> str | None:
-    """A README gets its block of commands added or brought up to date. Nothing else in it changes."""
-    if not recipes or not spec.plan:
-        return None
-    if README in files:
-        commands = [step for recipe in recipes for step in (*recipe.prepare, recipe.start)]
-        lacks_one = spec.recipe and not all(command in with_recipes(files[README], []) for command in commands)
-        return with_recipes(files[README], recipes) if lacks_one else None
-    if README in spec.existing:
-        text, stored = spec.existing[README], stored_recipes(spec.existing[README])
-        merged = {**stored, **{(recipe.toolchain, recipe.folder): recipe for recipe in recipes}}
-        updated = with_recipes(text, list(merged.values()))
-        return updated if stored and spec.may_replace and updated != text else None
-    # The requirement of a change describes no project.
-    is_change = spec.is_change and (spec.removed or any(path in spec.existing for path in files))
-    if is_change or matching(spec.with_files(files), _ANY_README):
-        return None
-    text = spec.requirement.strip()
-    text = text if len(text) <= _QUOTED_CHARACTERS else f"{text[:_QUOTED_CHARACTERS]}…"
-    quoted = "\n".join(f"> {line}".rstrip() for line in fenced(text).splitlines())
-    has_parts = sum(bool(recipe.start) for recipe in recipes) > 1
-    note = "\n\nIt has several parts. Start each in a terminal of its own." if has_parts else ""
-    return with_recipes(f"# {_title(parts, spec.requirement)}{note}", recipes) + f"{_REQUIREMENT_HEADING}{quoted}\n"
-
-
-def _title(parts: Sequence[Part], requirement: str) -> str:
-    """The requirement's heading; else the program's name; else the requirement's first words, which hold no markup."""
-    if heading := re.match(r"\s*# +(\S.{0,99})", requirement):
-        return heading[1].strip()
-    entry = find_entry(parts[0].files) if len(parts) == 1 else None
-    name = entry.module.partition(".")[0] if entry and entry.kind != "django" else ""
-    if name and name not in _SAY_NOTHING:
-        return name
-    opening = _OPENING.search(requirement[:500].replace("`", ""))
-    words = textwrap.shorten(opening[1], _TITLE_CHARACTERS, placeholder="…") if opening else ""
-    return words[:1].upper() + words[1:] if words.strip("…") else project_name(requirement)

@@ -15,6 +15,10 @@ def failing_tests(checks: Sequence[Check]) -> list[str]:
     return list(dict.fromkeys(finding.get("test", "").partition("[")[0] for finding in findings))
 
 
+def file_of(test: str) -> str:
+    return test.partition("::")[0]
+
+
 def is_support(path: str, content: str) -> bool:
     """Whether a file serves tests and holds none: their fixtures, helpers or data."""
     is_among_tests = is_test_file(path, content) or PurePosixPath(path).name == "conftest.py"
@@ -37,7 +41,7 @@ def source_of(files: Files, test: str) -> str | None:
 
 def can_be_left_out(files: Files, test: str) -> bool:
     """Not a test that a macro or a loop makes, nor a whole test command."""
-    path = test.partition("::")[0]
+    path = file_of(test)
     return bool(source_of(files, test)) or any(each.authoring.may_drop_whole(path) for each in TOOLCHAINS)
 
 

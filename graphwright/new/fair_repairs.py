@@ -9,7 +9,7 @@ from graphwright.checks.tree import Files, Tree
 from graphwright.judge.guard import altered_tests, tampering
 from graphwright.new.bounds import why_locked
 from graphwright.new.derived import examples_in
-from graphwright.new.doubtful_tests import failing_tests, is_support, source_of, support_files
+from graphwright.new.doubtful_tests import failing_tests, file_of, is_support, source_of, support_files
 from graphwright.new.examples.prose import STRING
 from graphwright.new.placing import is_binary, is_lock
 from graphwright.new.spec import Spec
@@ -25,16 +25,16 @@ _CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".go", ".rs")
 
 
 @dataclass
-class Sorted:
+class SortedChanges:
     fair: dict[str, str] = field(default_factory=dict)
     disputed: dict[str, str] = field(default_factory=dict)  # tests that may change only if a referee finds them wrong
     refusals: list[str] = field(default_factory=list)
 
 
-def sort_changes(failure: Failure, changed: Files, spec: Spec) -> Sorted:
+def sort_changes(failure: Failure, changed: Files, spec: Spec) -> SortedChanges:
     """A good fix survives a bad edit sent with it."""
-    tree, found = spec.with_files(failure.files), Sorted()
-    failing = {test.partition("::")[0] for test in failing_tests(failure.checks)}
+    tree, found = spec.with_files(failure.files), SortedChanges()
+    failing = {file_of(test) for test in failing_tests(failure.checks)}
     for path, new in changed.items():
         old = tree.get(path)
         if new == old:
@@ -52,7 +52,7 @@ def sort_changes(failure: Failure, changed: Files, spec: Spec) -> Sorted:
 
 def is_upheld(failure: Failure, path: str, new: str, wrong: Collection[str]) -> bool:
     """Whether a change to a test file alters only those failing tests that the referee found wrong."""
-    tests = [test for test in failing_tests(failure.checks) if test.partition("::")[0] == path]
+    tests = [test for test in failing_tests(failure.checks) if file_of(test) == path]
     standing = [(source_of(failure.files, test), source_of({path: new}, test)) for test in tests if test not in wrong]
     return len(standing) < len(tests) and all(before and before == after for before, after in standing)
 
@@ -74,7 +74,7 @@ def _mends_own_test_script(failure: Failure, spec: Spec, path: str, new: str) ->
     if path in spec.existing or spec.user_tests or spec.command:
         return False
     failing = failing_tests(failure.checks)
-    has_run_none = bool(failing) and not any(is_test_file(test.partition("::")[0]) for test in failing)
+    has_run_none = bool(failing) and not any(is_test_file(file_of(test)) for test in failing)
     return has_run_none and any(toolchain.authoring.reports_each_test(path, new) for toolchain in TOOLCHAINS)
 
 

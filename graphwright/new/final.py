@@ -10,6 +10,7 @@ from graphwright.new.generation import as_files
 from graphwright.new.resuming import forget_replies
 from graphwright.new.services import Services
 from graphwright.new.staging import stage
+from graphwright.new.verify import VERIFICATION_IS_OFF
 from graphwright.phrases import counted
 from graphwright.state import FileArtifact, RunState
 
@@ -41,7 +42,7 @@ def _evidence(state: RunState) -> str:
     if state["status"] == "aborted":
         return state["errors"][0]
     if not checks:
-        is_off = state["stop_reason"] == "verification is off"
+        is_off = state["stop_reason"] == VERIFICATION_IS_OFF
         return "nothing was checked" if is_off else "no check applies; give one with --check"
     evidence = verdict.evidence(checks)
     return f"{evidence}; stopped as {state['stop_reason']}" if verdict.to_repair(checks) else evidence

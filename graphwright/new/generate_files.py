@@ -84,10 +84,10 @@ async def _generate(services: Services, state: RunState, draft: Draft, writer: W
     try:
         if not plan.finished:
             # A manifest of the user's may name other packages, and another index.
-            is_foreseen = services.verify and services.sandbox and not spec.existing
-            async with warming(plan.declared.get("packages", ()) if is_foreseen else (), spec.trust):
+            may_install = services.verify and services.sandbox and not spec.existing
+            async with warming(plan.declared.get("packages", ()) if may_install else (), spec.trust):
                 await writer.write(plan.files, await in_thread(_texts, draft, spec, paths))
-            _take_stock(state, writer)
+            _record_unwritten(state, writer)
         in_order = {path: files[path] for path in [*paths, *files] if path in files}
         files, notes = await in_thread(admitted, in_order, spec)
         state["errors"] = [*state["errors"], *writer.notes, *notes]
@@ -116,7 +116,8 @@ def _notes_on_examples(files: Files, spec: Spec) -> list[str]:
     return [f"no test could be made of these examples: {name_some(untested, 5)}"] if untested else []
 
 
-def _take_stock(state: RunState, writer: Writer) -> None:
+def _record_unwritten(state: RunState, writer: Writer) -> None:
+    """If no file at all could be had, the run ends."""
     if writer.unwritten and not any(writer.written.values()):
         writer.written.clear()
         raise UnusableReply("; ".join(dict.fromkeys(writer.unwritten.values())))

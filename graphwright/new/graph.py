@@ -35,7 +35,7 @@ _DRAFTING: tuple[Step, ...] = (
     referee.referee,
 )
 _DELIVERY: tuple[Step, ...] = (writing.approve, writing.write_files, final.final)
-_SECOND_THOUGHTS = ("repair", "vouch", "referee")
+_AFTER_VERIFY = ("repair", "vouch", "referee")
 _MOST_STEPS = 100  # far above what the repair budgets allow; inside a host's chain the default is only 25
 
 
@@ -134,7 +134,8 @@ def _opener(
         return lambda: nullcontext(source)
     if not isinstance(source, str | Path):
         raise UsageError(f"template must be a folder or a git URL, not {type(source).__name__}")
-    template = open_template(source, isolation := choose_sandbox(sandbox))  # a bad source shows now
+    isolation = choose_sandbox(sandbox)
+    template = open_template(source, isolation)  # a bad source shows now
     if not leaves_nothing:
         return lambda: nullcontext(template)
     template.close()
@@ -168,8 +169,8 @@ def _add_drafting(graph: StateGraph[RunState, None, Any, Any], services: Service
     _add_nodes(graph, services, _DRAFTING)
     graph.add_edge(START, "generate_files")
     graph.add_edge("generate_files", "verify")
-    graph.add_conditional_edges("verify", after_verify, {**{step: step for step in _SECOND_THOUGHTS}, "done": then})
-    for step in _SECOND_THOUGHTS:
+    graph.add_conditional_edges("verify", after_verify, {**{step: step for step in _AFTER_VERIFY}, "done": then})
+    for step in _AFTER_VERIFY:
         graph.add_edge(step, "verify")
 
 

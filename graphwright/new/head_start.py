@@ -27,22 +27,27 @@ class HeadStart:
         self._conventions: list[str] = []  # as the bodies were told them
         self._rows: list[PlannedFile] = []
         self._bodies: list[tuple[int, asyncio.Task[str | None]]] = []  # each with the number of its row
-        self._all: list[asyncio.Task[str | None]] = []
+        self._begun: list[asyncio.Task[str | None]] = []  # also those that were called off
 
     def follow(self, text: str) -> None:
         """Take the plan's text so far, and begin what it allows."""
         if not text.startswith(self._text):  # another try
             self.start_over()
         news, self._text = text[len(self._text) :], text
-        plan = plan_so_far(text) if "[" in news and len(self._rows) < _MOST_ROWS else Plan()
+        if "[" not in news or len(self._rows) >= _MOST_ROWS:  # a row is known to be whole when the next opens
+            return
+        plan = plan_so_far(text)
         for row in plan.files[len(self._rows) : _MOST_ROWS]:
             if not self._rows:
                 self._conventions = plan.declared.get("conventions", [])
             self._rows.append(row)
             if row["signatures"] and row["path"] not in self._given and is_source(row["path"]):
-                body = self._write_last(replace(plan, files=self._rows[:]))
-                self._all.append(asyncio.create_task(body, context=self._context.copy()))
-                self._bodies.append((len(self._rows) - 1, self._all[-1]))
+                self._begin(replace(plan, files=self._rows[:]))
+
+    def _begin(self, plan: Plan) -> None:
+        task = asyncio.create_task(self._write_last(plan), context=self._context.copy())
+        self._begun.append(task)
+        self._bodies.append((len(plan.files) - 1, task))
 
     def start_over(self) -> None:
         self._text = ""
@@ -59,4 +64,4 @@ class HeadStart:
         return {self._rows[number]["path"]: body for number, body in self._bodies}
 
     async def aclose(self) -> None:
-        await call_off(self._all)
+        await call_off(self._begun)

@@ -41,6 +41,7 @@ _LIBRARY_HOMES = {
     "flask": "Blueprint Flask abort jsonify make_response redirect render_template request url_for",
     "pydantic": "BaseModel Field",
 }
+_LIBRARY_SIGNS = {"BaseModel": "pydantic", "TestClient": "fastapi"}  # these count as naming it
 
 
 async def import_mends(files: Files, spec: Spec) -> dict[str, str]:
@@ -101,10 +102,6 @@ def _import_for(name: str, path: str, modules: Modules) -> str | None:
         and name in {*sys.stdlib_module_names, *modules.names, "pytest", "uvicorn"}
     ):
         return f"import {name}"
-    named = (
-        content.lower()
-        + (" pydantic" if "BaseModel" in content else "")
-        + (" fastapi" if "TestClient" in content else "")
-    )
+    named = content.lower() + " ".join(library for sign, library in _LIBRARY_SIGNS.items() if sign in content)
     homes = _HOMES | {home: names for home, names in _LIBRARY_HOMES.items() if home.partition(".")[0] in named}
     return next((f"from {home} import {name}" for home, names in homes.items() if name in names.split()), None)

@@ -1,6 +1,6 @@
 """For a capable model: a plan, then every body at once. The planner of a change and a repair may look at the code."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -25,8 +25,9 @@ from graphwright.state import PlannedFile
 
 # They settle how all other files import, so they are written first and shown to those.
 _SETTLING = ("package.json", "tsconfig.json", "go.mod", "Cargo.toml")
-# Where the plan cites no section for a file, it gets those nearest to it: this many even shares, or characters.
-_SHARES, _LEAST_SHARE = 4, 32_000
+# A file for which the plan cites no section gets the parts of a long requirement that are nearest to it.
+_SHARES = 4  # times as much as an even split among the files would give it
+_LEAST_SHARE = 32_000  # characters
 _REQUIREMENT = "REQUIREMENT"  # the name under which a body may look at the rest
 _BODY_LOOKS = 2
 
@@ -109,22 +110,10 @@ class PlanningWriter(Writer):
         if edits := [edit for edit in self.planned_edits if edit.path == file["path"]]:
             with suppress(UnusableReply):  # asking for this one file costs less than another plan
                 return await in_thread(bodies.as_edited, edits, current, spec)
-        losses: list[str] = []
-
-        def read(reply: str) -> str | None:
-            """A second reply that would lose the user's work leaves their file as it is."""
-            try:
-                return bodies.read_planned(file, current, spec, reply)
-            except bodies.LosesUsersWork:
-                losses.append(reply)
-                if len(losses) == 1:
-                    raise
-                self.notes.append(f"{file['path']} is left as it was: the model's version would lose your work")
-                return None
-
+        read = self._reader(spec, file, current)
         needed, most = self._needed_by(file, spec)
 
-        def is_whole(room: int) -> bool:
+        def sees_all(room: int) -> bool:
             return needed == spec.requirement and len(needed) <= room
 
         def request(room: int) -> Request:
@@ -133,17 +122,34 @@ class PlanningWriter(Writer):
             )
             sample = bodies.neighbour(file, spec) if spec.is_change and not current else {}
             shown = bodies.shown_part(file, current, spec)
-            rest = "" if is_whole(room) else _REQUIREMENT
+            rest = "" if sees_all(room) else _REQUIREMENT
             question = prompt("body", path=file["path"], current=shown, sample=sample, is_early=is_early, rest=rest)
-            is_shared = not is_early and is_whole(room)
+            is_shared = not is_early and sees_all(room)
             return Request(messages(about, question), shared_messages=int(is_shared))
 
         async def ask(room: int) -> str | None:
-            is_quick = not spec.is_change and is_whole(room)
+            is_quick = not spec.is_change and sees_all(room)
             asked = request(room) if is_quick else await in_thread(request, room)
-            return await ask_for(self._looking(room, _BODY_LOOKS, at_requirement=not is_whole(room)), asked, read)
+            return await ask_for(self._looking(room, _BODY_LOOKS, at_requirement=not sees_all(room)), asked, read)
 
         return await fitted(ask, most, len(needed))
+
+    def _reader(self, spec: Spec, file: PlannedFile, current: str) -> Callable[[str], str | None]:
+        """A reply that would lose the user's work is refused. A second such reply leaves their file as it is."""
+        was_refused = False
+
+        def read(reply: str) -> str | None:
+            nonlocal was_refused
+            try:
+                return bodies.read_planned(file, current, spec, reply)
+            except bodies.LosesUsersWork:
+                if not was_refused:
+                    was_refused = True
+                    raise
+                self.notes.append(f"{file['path']} is left as it was: the model's version would lose your work")
+                return None
+
+        return read
 
     def _needed_by(self, file: PlannedFile, spec: Spec) -> tuple[str, int]:
         """What a file's writer needs of the requirement, and the room to which that is cut."""

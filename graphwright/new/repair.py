@@ -7,8 +7,8 @@ from graphwright.errors import LimitError, ModelError
 from graphwright.files import digest
 from graphwright.judge import verdict
 from graphwright.models import SharedBudgetError
-from graphwright.new.doubtful_tests import failing_tests
-from graphwright.new.fair_repairs import Sorted, is_upheld, sort_changes
+from graphwright.new.doubtful_tests import failing_tests, file_of
+from graphwright.new.fair_repairs import SortedChanges, is_upheld, sort_changes
 from graphwright.new.generation import as_artifacts, as_files, authored
 from graphwright.new.referee import ruling_on
 from graphwright.new.services import Services
@@ -42,7 +42,7 @@ async def repair(services: Services, state: RunState) -> RunState:
 
 
 async def _candidate(services: Services, state: RunState, writer: Writer, failure: Failure, changed: Files) -> RunState:
-    read_paths({**failure.files, **changed})
+    read_paths({**failure.files, **changed})  # refuses a new path that clashes with another
     changes = await in_thread(sort_changes, failure, changed, writer.spec)
     notes = await _settle(writer, failure, changes)
     if not changes.fair:
@@ -58,9 +58,9 @@ async def _candidate(services: Services, state: RunState, writer: Writer, failur
     )
 
 
-async def _settle(writer: Writer, failure: Failure, changes: Sorted) -> list[str]:
+async def _settle(writer: Writer, failure: Failure, changes: SortedChanges) -> list[str]:
     """Let the referee decide on changes to the model's own tests."""
-    tests = [test for test in failing_tests(failure.checks) if test.partition("::")[0] in changes.disputed]
+    tests = [test for test in failing_tests(failure.checks) if file_of(test) in changes.disputed]
     wrong: dict[str, str] = {}
     if tests and (failure.setback or not changes.fair):  # a change to the code is first tried by itself
         wrong = await ruling_on(writer, failure.files, tests, some_pass=False)
@@ -69,4 +69,4 @@ async def _settle(writer: Writer, failure: Failure, changes: Sorted) -> list[str
             changes.fair[path] = content
         else:
             changes.refusals.append(f"no referee found wrong the tests that it changes in {path}, so they stand")
-    return [f"{test} is corrected: {why}" for test, why in wrong.items() if test.partition("::")[0] in changes.fair]
+    return [f"{test} is corrected: {why}" for test, why in wrong.items() if file_of(test) in changes.fair]

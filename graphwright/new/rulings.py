@@ -13,7 +13,7 @@ from graphwright.editing.excerpts import excerpt
 from graphwright.editing.replies import UnusableReply, explain, read_json
 from graphwright.models import Request, Session
 from graphwright.new.briefing import TEST_CHARACTERS, briefing, fitted
-from graphwright.new.doubtful_tests import source_of, support_files
+from graphwright.new.doubtful_tests import file_of, source_of, support_files
 from graphwright.new.plans import TEXT, closed_object
 from graphwright.new.spec import Spec
 from graphwright.toolchains.registry import is_test_file
@@ -41,7 +41,7 @@ async def ask_for_ruling(
     tests = [test for test in failing if _can_be_shown(files, test)][:_MOST_TESTS]
     if not tests:
         return {}
-    paths = dict.fromkeys([*(test.partition("::")[0] for test in tests), *support_files(files)[:_MOST_SUPPORT]])
+    paths = dict.fromkeys([*(file_of(test) for test in tests), *support_files(files)[:_MOST_SUPPORT]])
     subject = "\n".join(source_of(files, test) or test for test in tests)
     shown = {path: excerpt(_without_code(files, path, tests), subject, TEST_CHARACTERS) for path in paths}
 

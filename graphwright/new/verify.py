@@ -1,7 +1,6 @@
 """Judge the latest attempt, keep it if it is the best so far, and decide what comes next."""
 
 import time
-from dataclasses import replace
 
 from graphwright import limits
 from graphwright.checks import results
@@ -14,21 +13,17 @@ from graphwright.new import agreement
 from graphwright.new.generation import as_artifacts, as_files, authored
 from graphwright.new.judging import judge_attempt, judge_template, planned_files
 from graphwright.new.services import Services
+from graphwright.new.vouch import unvouched, without_unvouched
 from graphwright.new.writer import Writer
 from graphwright.nodes import emit
 from graphwright.state import NextStep, RunState
-from graphwright.toolchains.recipe import README, stored_recipes, with_recipes
-from graphwright.toolchains.registry import TOOLCHAINS
+
+VERIFICATION_IS_OFF = "verification is off"
 
 
 async def verify(services: Services, state: RunState) -> RunState:
     if state["status"] == "aborted" or not services.verify:
-        update = RunState(stop_reason=state["stop_reason"] or "verification is off", next_step="done")
-        if checks := planned_files(state, {}) if state["status"] != "aborted" else []:
-            update.update(
-                RunState(status="failing", checks=checks, errors=[*state["errors"], *results.describe(checks)])
-            )
-        return update
+        return _unchecked(state)
     if not state["requirement"]:
         return await _verify_template(services, state.copy())
     state = state.copy()
@@ -50,6 +45,14 @@ async def verify(services: Services, state: RunState) -> RunState:
     if state["next_step"] == "done":
         await in_thread(_conclude, state, writer)
     return state
+
+
+def _unchecked(state: RunState) -> RunState:
+    """Even with no verification, a project that lacks a planned file is failing."""
+    update = RunState(stop_reason=state["stop_reason"] or VERIFICATION_IS_OFF, next_step="done")
+    if state["status"] != "aborted" and (checks := planned_files(state, {})):
+        update.update(RunState(status="failing", checks=checks, errors=[*state["errors"], *results.describe(checks)]))
+    return update
 
 
 async def _verify_template(services: Services, state: RunState) -> RunState:
@@ -85,16 +88,12 @@ async def _try(services: Services, state: RunState, writer: Writer, files: Files
     state["errors"] = [*state["errors"], *state["candidate_notes"]]
 
 
-def _unvouched(state: RunState) -> list[str]:
-    return list(dict.fromkeys(f["package"] for check in state["checks"] for f in check["findings"] if "package" in f))
-
-
 def _reason_to_stop(state: RunState, writer: Writer) -> str:
     if not verdict.to_repair(state["checks"]):
         return "nothing to repair"
     if time.time() - state["started"] > limits.REPAIR_SECONDS:
         return f"the {limits.REPAIR_SECONDS} s for repairs are spent"
-    if set(_unvouched(state)) & set(state["asked_to_drop"]) and not writer.is_doubted:
+    if set(unvouched(state["checks"])) & set(state["asked_to_drop"]) and not writer.is_doubted:
         return "the model cannot do without a package that nobody vouched for"
     if state["agreeing"] >= agreement.ENOUGH:
         return "other samples give the same results"
@@ -103,9 +102,9 @@ def _reason_to_stop(state: RunState, writer: Writer) -> str:
 
 def _next_step(services: Services, state: RunState) -> NextStep:
     if not state["stop_reason"]:
-        state["asked_to_drop"] = _unvouched(state)
+        state["asked_to_drop"] = unvouched(state["checks"])
         return "repair"
-    if services.vouch and _unvouched(state) and state["next_step"] != "vouch":
+    if services.vouch and unvouched(state["checks"]) and state["next_step"] != "vouch":
         return "vouch"
     failed = {check["name"] for check in state["checks"] if check["outcome"] == "failed"}
     return "referee" if failed - {results.WORDING} == {results.MODEL_TESTS} and state["ruling"] is None else "done"
@@ -117,27 +116,10 @@ def _conclude(state: RunState, writer: Writer) -> None:
         reason = "those that failed are left out, as this model cannot tell whether they or the code are wrong"
         state["checks"] = checks = [*checks, results.skipped(results.MODEL_TESTS, reason, "doubt")]
     state["status"] = verdict.status_of(checks)
-    restored = as_files(state["files_to_write"])
-    state["deleted_files"] = [path for path in writer.spec.removed if path not in restored]
-    if names := _unvouched(state):
-        files = as_files(state["files_to_write"])
-        at_fault = {finding["path"] for check in checks for finding in check["findings"] if "package" in finding}
-        named = {path: files[path] for path in at_fault if path in files}
-        for toolchain in TOOLCHAINS:
-            files |= toolchain.authoring.without_packages(named, names)
-        if README in files:
-            files[README] = _without_names(files[README], names)
-        state["files_to_write"] = as_artifacts(files)
-    unrun = [
-        f"{check['name']}: {check['summary']}" for check in checks if "gap" in check and state["status"] == "failing"
-    ]
+    files = as_files(state["files_to_write"])
+    state["deleted_files"] = [path for path in writer.spec.removed if path not in files]  # a repair may restore one
+    if unvouched(checks):
+        state["files_to_write"] = as_artifacts(without_unvouched(files, checks))
+    gaps = [check for check in checks if "gap" in check] if state["status"] == "failing" else []
+    unrun = [f"{check['name']}: {check['summary']}" for check in gaps]
     state["errors"] = [*state["errors"], *(state["ruling"] or ()), *results.describe(checks), *unrun]
-
-
-def _without_names(readme: str, names: list[str]) -> str:
-    """A README whose recipe installs none of these packages."""
-    stored = list(stored_recipes(readme).values())
-    recipes = stored
-    for authoring in (toolchain.authoring for toolchain in TOOLCHAINS):
-        recipes = [replace(each, install=tuple(authoring.install_without(each.install, names))) for each in recipes]
-    return readme if recipes == stored else with_recipes(readme, recipes)

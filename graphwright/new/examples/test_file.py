@@ -84,9 +84,8 @@ def _script_test(example: ScriptExample, files: Files) -> Iterator[str]:
     declaration = re.compile(rf"""(?<![\w.-]){re.escape(example.command[0])}["']?\s*=\s*["']?[\w.]+:\w""")
     if any(declaration.search(files.get(path, "")) for path in _MANIFESTS):
         yield from ("import os", "import shutil", "import subprocess", "import sys", _RUN_SCRIPT)
-        arguments = [*map(repr, example.command), *([f"stdin={example.stdin!r}"] if example.stdin else [])]
         lines = [line.rstrip() for line in example.output.splitlines()]
-        yield f"assert run_script({', '.join(arguments)}) == {lines!r}"
+        yield f"assert run_script({_arguments(example.command, example.stdin)}) == {lines!r}"
 
 
 def _test(example: Example, requirement: str, sources: Files, entry: Entry) -> Iterator[str]:
@@ -102,9 +101,9 @@ def _test(example: Example, requirement: str, sources: Files, entry: Entry) -> I
             return
         case CommandExample() if starts_project(example, sources):
             yield from ("import subprocess", "import sys", _RUN)
-            arguments = [*map(repr, example.arguments), *([f"stdin={example.stdin!r}"] if example.stdin else [])]
             lines = example.output.splitlines()
-            yield f"assert run({', '.join(arguments)}){f'[:{len(lines)}]' * example.may_go_on} == {lines!r}"
+            first_lines = f"[:{len(lines)}]" if example.may_go_on else ""
+            yield f"assert run({_arguments(example.arguments, example.stdin)}){first_lines} == {lines!r}"
         case RequestExample() if entry.app:
             yield f"from {entry.module} import {entry.app.removesuffix('()')}"
             if entry.kind == "flask":
@@ -115,6 +114,13 @@ def _test(example: Example, requirement: str, sources: Files, entry: Entry) -> I
                     f"with TestClient({entry.app}) as client:\n"
                     f"        assert client.get({example.url!r}).json() == {example.result}"
                 )
+
+
+def _arguments(words: Sequence[str], stdin: str) -> str:
+    arguments = [repr(word) for word in words]
+    if stdin:
+        arguments.append(f"stdin={stdin!r}")
+    return ", ".join(arguments)
 
 
 def starts_project(example: CommandExample, files: Files) -> bool:
@@ -140,7 +146,8 @@ def _call_test(example: CallExample, prints: bool) -> Iterator[str]:
         tolerance = f", abs={example.tolerance}" if example.tolerance else ""
         yield f"assert {example.call} == pytest.approx({example.result}{tolerance})"
     else:
-        yield f"assert {example.call} {'is' if example.result in ('True', 'False', 'None') else '=='} {example.result}"
+        operator = "is" if example.result in ("True", "False", "None") else "=="
+        yield f"assert {example.call} {operator} {example.result}"
 
 
 def _home(example: CallExample, requirement: str, sources: Files, entry: Entry) -> str | None:
