@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from graphwright.checks.results import MODEL_TESTS
 from graphwright.checks.tree import Files
+from graphwright.judge.baseline import without_parameters
 from graphwright.state import Check
 from graphwright.toolchains.registry import TOOLCHAINS, is_test_file
 
@@ -12,7 +13,7 @@ from graphwright.toolchains.registry import TOOLCHAINS, is_test_file
 def failing_tests(checks: Sequence[Check]) -> list[str]:
     """Those of the model's own, with no parameters."""
     findings = (finding for check in checks if check["name"] == MODEL_TESTS for finding in check["findings"])
-    return list(dict.fromkeys(finding.get("test", "").partition("[")[0] for finding in findings))
+    return list(dict.fromkeys(without_parameters(finding.get("test", "")) for finding in findings))
 
 
 def file_of(test: str) -> str:
