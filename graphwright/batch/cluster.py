@@ -4,6 +4,7 @@ import asyncio
 import concurrent.futures
 import shutil
 import socket
+import sys
 import tempfile
 import uuid
 from collections.abc import AsyncIterator, Callable
@@ -52,6 +53,7 @@ class BatchPlugin(distributed.WorkerPlugin):
         self._planner = planner
 
     def setup(self, worker: distributed.Worker) -> None:
+        _stop_profiler(worker)
         self._id = uuid.uuid4().hex
         self._scratch = tempfile.TemporaryDirectory(prefix="graphwright-", dir=worker.local_directory)
         self._starting = Slots(1)
@@ -108,6 +110,12 @@ class BatchPlugin(distributed.WorkerPlugin):
         gateway = open_gateway(model, max_in_flight=recipe.max_in_flight, max_tokens=recipe.max_tokens, stream=False)
         self._gateways.append(gateway)
         return gateway
+
+
+def _stop_profiler(worker: distributed.Worker) -> None:
+    """It calls `sys._current_frames`, which in Python 3.11 can freeze or crash a process that starts many threads."""
+    if sys.version_info[:2] == (3, 11) and (profiler := worker.periodic_callbacks.pop("profile", None)):
+        profiler.stop()
 
 
 def _read_replies(journal: Path) -> Replies:

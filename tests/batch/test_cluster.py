@@ -98,6 +98,16 @@ def test_a_batch_outlives_a_killed_worker(tmp_path, ws):
     assert not list((tmp_path / "steady").rglob("app.py"))
 
 
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="only Python 3.11 can deadlock in sys._current_frames")
+def test_a_workers_profiler_does_not_sample_the_jobs(ws, monkeypatch):
+    with MockServer(serve_project) as server, small_cluster() as cluster:
+        use_server(monkeypatch, server)
+        profiler = cluster.workers[0].periodic_callbacks["profile"]
+        assert profiler.is_running()
+        run_batch(named("a"), ws, scheduler=cluster.scheduler_address, verify=False)
+        assert not profiler.is_running()
+
+
 def test_a_fault_on_a_worker_stops_the_batch_and_its_replies_come_home(ws, monkeypatch):
     with (
         MockServer(serve_project) as server,
