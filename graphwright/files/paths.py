@@ -85,15 +85,22 @@ def _is_portable(name: str) -> bool:
 def real_path(root: Path, path: str) -> str:
     """The checked path, relative to the root, with links resolved. Empty if a link leads to the root itself."""
     real_root = os.path.realpath(root)
-    real = Path(os.path.realpath(Path(real_root, check_path(path))))
+    plain = check_path(path)
+    if not (_has_link(real_root, plain) or is_protected(plain)):
+        return plain
+    real = Path(os.path.realpath(Path(real_root, plain)))
     if not real.is_relative_to(real_root):
         raise UnsafePathError(f"{path!r} leads out of the workspace through a link")
     relative = "/".join(real.relative_to(real_root).parts)
     if is_protected(relative):
         raise UnsafePathError(f"{path!r} is a link to a protected path")
-    if any(os.path.islink(Path(real_root, step)) for step in [*parents(relative), relative]):  # noqa: PTH114
+    if _has_link(real_root, relative):
         raise UnsafePathError(f"{path!r} leads into a loop of links")  # where realpath gives up
     return relative
+
+
+def _has_link(root: str, path: str) -> bool:
+    return any(os.path.islink(f"{root}/{step}") for step in [*parents(path), path])  # noqa: PTH114
 
 
 def safe_path(root: Path, path: str) -> Path:

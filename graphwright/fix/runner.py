@@ -49,6 +49,7 @@ class Runner:
         self._extra_packages = setup.extra_packages
         self._slow: set[str] = set()
         self._hanging: set[str] = set()
+        self._compiled: dict[str, bytes] = {}
 
     @property
     def own_command(self) -> str | None:
@@ -175,6 +176,7 @@ class Runner:
     async def _test(self, tests: Sequence[str], request: TestRequest, is_patient: bool = False) -> TestReport:
         share = _PATIENT_SHARE if is_patient or (self._slow and not self._hanging) else _QUICK_SHARE
         request = replace(request, seconds_per_test=self.setup.seconds * share)
+        request = replace(request, compiled=self._compiled, is_unchanged=not self._bench.changes)
         parts = [run.part for run in self._runs]
         tests = list(dict.fromkeys(map(without_parameters, tests)))
         suite = Suite()

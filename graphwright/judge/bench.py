@@ -1,8 +1,8 @@
 """A folder with a change made to it, in as many drafts as its checks need."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, closing
-from dataclasses import dataclass, replace
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 from typing import TypeVar
@@ -61,6 +61,7 @@ class Bench:
     unused: Draft | None = None  # one that holds the changes, and in which nothing has run
     reused: Draft | None = None  # for runs that come one after another: resetting a draft is quicker than taking one
     may_borrow: bool = True
+    _warm: dict[tuple[str, str], tuple[Part, Setup, Installed]] = field(default_factory=dict)  # each part's latest
 
     async def retried(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """For work on this bench's drafts. If borrowed files will not do, it is done again on full copies."""
@@ -110,7 +111,14 @@ class Bench:
 
     async def warm_up(self, part: Part) -> Installed:
         """Install a part for its report and the caches. A draft is no worse for a build, so none is spent."""
-        return await self.retried(lambda: self._warm_up(part))
+        installed = await self.retried(lambda: self._warm_up(part))
+        self._warm[part.toolchain.name, part.folder] = part, self.setup, installed
+        return installed
+
+    def _shared_installation(self, part: Part) -> Installed | None:
+        """That of `warm_up`, if it was of just this part and set-up and serves any draft."""
+        warmed, setup, installed = self._warm.get((part.toolchain.name, part.folder), (None, None, None))
+        return installed if installed and installed.is_shared and warmed is part and setup is self.setup else None
 
     async def _warm_up(self, part: Part) -> Installed:
         async with held(lambda: closing(Scratch())) as scratch:
@@ -128,8 +136,12 @@ class Bench:
         then: Mapping[str, bytes | None] | None = None,
     ) -> AsyncIterator[tuple[Installed, Site | None]]:
         """The part, installed in a fresh draft. `then` holds files of the part to put back or remove after that."""
-        async with self.draft() as draft, held(lambda: closing(Scratch())) as scratch:
-            installed = await self._install(part, draft, scratch.path, wanted)
+        async with self.draft() as draft, AsyncExitStack() as stack:
+            if not wanted and (installed := self._shared_installation(part)):
+                await in_thread(draft.fetch, [part.folder])
+            else:
+                scratch = await stack.enter_async_context(held(lambda: closing(Scratch())))
+                installed = await self._install(part, draft, scratch.path, wanted)
             if installed.environment is None:
                 yield installed, None
                 return

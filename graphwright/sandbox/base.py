@@ -61,8 +61,12 @@ class Sandbox(ABC):
         stdin: str = "",
         seconds: float = limits.TEST_RUN_SECONDS,
         descriptors: Sequence[int] = (),
+        bytecode: Callable[[], None] | None = None,
     ) -> Outcome:
-        """Run `command` in `cwd`, a draft. Paths inside are the same as outside; `descriptors` stay open in it."""
+        """Run `command` in `cwd`, a draft. Paths inside are the same as outside; `descriptors` stay open in it.
+
+        The draft's bytecode is removed first. Then `bytecode` is called, to put back what is known to be current.
+        """
         cwd = cwd.absolute()
         if loan := loan_at(cwd):
             await in_thread(loan.fetch, [cwd])
@@ -77,6 +81,8 @@ class Sandbox(ABC):
                 (scratch / "home").mkdir()
                 (scratch / "tmp").mkdir()
                 _remove_bytecode(cwd)
+                if bytecode:
+                    bytecode()
                 launch = self.launch(command, cwd, scratch, readable, [cwd, *writable])
                 pinned = environment.pinned if environment else None
                 return self.pin(launch, pinned) if pinned and pinned in (cwd, *writable) else launch

@@ -65,6 +65,7 @@ class Installed:
     environment: Environment | None = None  # None: nothing can run
     built: Mapping[str, Path] = field(default_factory=dict)  # files that belong in the draft, and where they are kept
     locks: Mapping[str, str] = field(default_factory=dict)  # made by the ecosystem's tool, to be delivered
+    is_shared: bool = False  # nothing of it lies in the draft or the scratch folder, so it serves any draft of the part
 
 
 @dataclass
@@ -119,6 +120,8 @@ class TestRequest:
     seconds_per_test: float | None = None
     trace_calls: bool = False
     repeats: int = 0  # of each test that fails, where the runner can do that without starting again
+    compiled: dict[str, bytes] | None = None  # by path: what earlier runs on this draft compiled of the user's files
+    is_unchanged: bool = False  # only the user's own code runs, so it may add to `compiled`
 
 
 class Toolchain(Protocol):

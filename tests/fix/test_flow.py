@@ -1,6 +1,7 @@
 """Whole runs, with real tests in a real sandbox."""
 
 import asyncio
+import os
 import sys
 import venv
 
@@ -9,7 +10,7 @@ from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 
 from graphwright.errors import MachineError, ModelAccessError
-from graphwright.files import Draft, Workspace
+from graphwright.files import Draft, Workspace, lending
 from graphwright.fix import build_fix_graph, first_run
 from graphwright.models import open_gateway
 from graphwright.testing import ScriptedModel
@@ -236,3 +237,18 @@ def test_the_prompt_holds_an_inherited_test_and_imports_but_no_licence_or_docume
     _, (prompt,) = fix(ws, [MEND])
     assert "two = 2" in prompt and "import operator" in prompt
     assert "Licensed" not in prompt and "theme.css" not in prompt
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_bytecode_is_reused_for_the_users_files_and_never_for_a_patched_one(ws, monkeypatch, is_large):
+    monkeypatch.setattr(lending, "WORTH_LENDING", 0 if is_large else 1000)
+    monkeypatch.setattr(lending, "ALWAYS_COPIED", 0)
+    # Only the first run writes bytecode, so this passes in the patched run only if that was put back.
+    cached = "import os, lib.same\n\n\ndef test_cached():\n    assert os.path.exists(lib.same.__cached__)\n"
+    make(ws, {**CALC, "lib/same.py": "", "tests/test_cached.py": cached})
+    os.utime(ws / "calc.py", (1e9, 1e9))
+    # A patch keeps the file's size, and this its time, which is all that Python looks at.
+    (ws / "conftest.py").write_text("import os\n\nos.utime('calc.py', (1e9, 1e9))\n")
+    result, _ = fix(ws, [MEND])
+    assert (result["status"], result["targets"]) == ("verified", ["tests/test_calc.py::test_add"])
+    assert not list(ws.rglob("*.pyc"))

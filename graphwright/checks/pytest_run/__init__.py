@@ -1,12 +1,14 @@
 """Runs pytest or unittest in the sandbox, and returns a result for each test."""
 
 import contextlib
+import functools
 import json
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import BinaryIO
 
@@ -21,7 +23,7 @@ from graphwright.loans import loan_at
 from graphwright.sandbox import Environment, Sandbox
 from graphwright.sandbox.process import starting
 
-__all__ = ["Call", "Frame", "TestReport", "TestResult", "Trouble", "run_pytest", "run_unittest"]
+__all__ = ["Bytecode", "Call", "Frame", "TestReport", "TestResult", "Trouble", "run_pytest", "run_unittest"]
 
 LEAST_IMPORT_SECONDS = 20
 _REPORT_BYTES = 256 * 1024**2
@@ -35,6 +37,14 @@ _SETTINGS = {
     "tox.ini": rb"(?m)^\[pytest]",
     "setup.cfg": rb"(?m)^\[tool:pytest]",
 }
+
+
+@dataclass(frozen=True)
+class Bytecode:
+    """Without this, a run finds no bytecode in the draft and leaves none."""
+
+    put_back: Callable[[], None]  # that of earlier runs
+    is_written: bool  # for what is imported before the first test
 
 
 async def run_pytest(
@@ -51,6 +61,7 @@ async def run_pytest(
     trace_calls: bool = False,
     repeats: int = 0,
     writable: Sequence[Path] = (),
+    bytecode: Bytecode | None = None,
 ) -> TestReport:
     """Run the tests of the draft `root`, or just `targets` (paths or node ids).
 
@@ -70,7 +81,7 @@ async def run_pytest(
     options += [*arguments, *(f"./{target}" if target.startswith(("-", "@")) else target for target in targets)]
     job = _job("pytest", root, options, import_paths, seconds_per_test, trace_calls)
     job |= {"project_config": project_config, "repeats": repeats, "is_large": bool(loan_at(root))}
-    return await _run(sandbox, environment, root, job, variables, seconds, writable)
+    return await _run(sandbox, environment, root, job, variables, seconds, writable, bytecode)
 
 
 async def run_unittest(
@@ -84,11 +95,12 @@ async def run_unittest(
     seconds_per_test: float | None = None,
     trace_calls: bool = False,
     writable: Sequence[Path] = (),
+    bytecode: Bytecode | None = None,
 ) -> TestReport:
     """Run `python ARGUMENTS`, which runs unittest: `-m unittest`, `manage.py test` or a project's own script."""
     root = root.resolve()
     job = _job("unittest", root, arguments, import_paths, seconds_per_test, trace_calls)
-    return await _run(sandbox, environment, root, job, {}, seconds, writable)
+    return await _run(sandbox, environment, root, job, {}, seconds, writable, bytecode)
 
 
 def _job(
@@ -118,7 +130,10 @@ async def _run(
     variables: Mapping[str, str],
     seconds: float,
     writable: Sequence[Path],
+    bytecode: Bytecode | None,
 ) -> TestReport:
+    job = job | {"writes_bytecode": bool(bytecode and bytecode.is_written)}
+    await in_thread(_compile_runner)
     before = await in_thread(_test_files, root)
     async with held(_channel) as channel:
         outcome = await sandbox.run(
@@ -131,6 +146,7 @@ async def _run(
             stdin=json.dumps(job | {"descriptor": channel.fileno()}),
             seconds=seconds,
             descriptors=[channel.fileno()],
+            bytecode=bytecode.put_back if bytecode else None,
         )
 
         def conclude() -> TestReport:
@@ -144,6 +160,13 @@ async def _run(
             return report
 
         return await in_thread(conclude)
+
+
+@functools.cache
+def _compile_runner() -> None:
+    """Cache bytecode as an import would. Only the sandbox loads these modules, and it cannot write here."""
+    for name in ("runner", "plugin", "recording"):
+        SourceFileLoader(name, str(_HERE / f"{name}.py")).get_code(name)
 
 
 def _channel() -> BinaryIO:

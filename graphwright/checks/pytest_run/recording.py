@@ -57,6 +57,7 @@ class Recording:
             os.write(self.job["descriptor"], json.dumps({"kind": kind, **fields}).encode() + b"\n")
 
     def begin_test(self, node_id: str) -> None:
+        sys.dont_write_bytecode = True  # a test must do the same in every run
         self.send("running", node_id=node_id, importing=False)
         self._ran, self._has_hung = {}, False
 

@@ -96,6 +96,7 @@ def main(load: Callable[[str], Any]) -> None:
     hiding, taken = _make_importable(job["import_paths"])
     reporter.recording.send("start", hiding=hiding, taken=taken)
     os.environ["COVERAGE_FILE"] = str(Path.home() / "coverage")
+    sys.dont_write_bytecode = not job["writes_bytecode"]
     gc.freeze()
     gc.enable()
     if pytest:

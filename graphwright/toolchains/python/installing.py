@@ -106,7 +106,9 @@ class _Installation:
         built = {
             posixpath.join(place, path): kept for build, place in self._builds for path, kept in build.generated.items()
         }
-        return Installed(result(DEPENDENCIES, [], self._summary(packages)), environment, built)
+        return Installed(
+            result(DEPENDENCIES, [], self._summary(packages)), environment, built, is_shared=not self._builds
+        )
 
     @cached_property
     def _users_names(self) -> set[str]:

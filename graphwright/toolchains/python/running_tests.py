@@ -12,7 +12,7 @@ from importlib import resources
 from itertools import chain
 from pathlib import Path
 
-from graphwright.checks.pytest_run import Call, TestReport, run_pytest, run_unittest
+from graphwright.checks.pytest_run import Bytecode, Call, TestReport, run_pytest, run_unittest
 from graphwright.checks.tree import Files
 from graphwright.concurrency import in_thread
 from graphwright.errors import GraphwrightError
@@ -20,7 +20,7 @@ from graphwright.files import Folder
 from graphwright.sandbox import Environment
 from graphwright.toolchains.base import Role, Site, TestRequest
 from graphwright.toolchains.command import as_report
-from graphwright.toolchains.python import roles
+from graphwright.toolchains.python import bytecode, roles
 from graphwright.toolchains.python.source import Definition, module_name, parse
 from graphwright.toolchains.python.test_commands import TestCommand, read_test_command
 
@@ -50,6 +50,7 @@ async def run_tests(site: Site, request: TestRequest) -> TestReport:
         run = partial(
             run_pytest, targets=request.targets, project_config=True, arguments=arguments, repeats=request.repeats
         )
+    kept = request.compiled
     report = await run(
         setup.sandbox,
         environment,
@@ -59,7 +60,10 @@ async def run_tests(site: Site, request: TestRequest) -> TestReport:
         seconds_per_test=request.seconds_per_test,
         trace_calls=request.trace_calls,
         writable=[site.draft.root],
+        bytecode=None if kept is None else Bytecode(partial(bytecode.put_back, site.draft, kept), request.is_unchanged),
     )
+    if kept is not None and request.is_unchanged:
+        await in_thread(bytecode.collect, site.draft, kept)
     return await in_thread(_with_subprocess_calls, report, Folder(site.cwd)) if request.trace_calls else report
 
 

@@ -1,8 +1,9 @@
 """The commands that a project states for itself: in its task runners, its CI and its README."""
 
 import configparser
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from graphwright.checks.tree import Files, matching
@@ -29,14 +30,15 @@ def readme_of(files: Files) -> str:
     return next((files[path] for path in matching(files, _README)), "")
 
 
-def commands_in(text: str) -> list[str]:
+@functools.lru_cache(maxsize=32)  # each step of a run reads the same README
+def commands_in(text: str) -> Sequence[str]:
     """Each line and each code span of a text, as a plain command. Most are no command at all."""
     found = []
     for line in text.replace("\\\n", " ").splitlines()[:3000]:
         for piece in [line, *re.findall(r"`([^`]+)`", line)]:
             piece = re.sub(r"^[\s@]*(?:- )?(?:run: |web: |(?:\(\w+\) )?[$>%] )?|\s+#.*", "", piece[:500])
             found += [_plain(command.strip()) for command in piece.split("&&")]
-    return list(dict.fromkeys(filter(None, found)))
+    return tuple(dict.fromkeys(filter(None, found)))
 
 
 def _plain(command: str) -> str:
@@ -67,7 +69,7 @@ def for_testing(files: Files) -> Iterator[str]:
         yield from commands_in(files[path])
 
 
-def for_starting(files: Files) -> list[str]:
+def for_starting(files: Files) -> Sequence[str]:
     return commands_in(readme_of(files) + "\n" + files.get("Procfile", ""))
 
 

@@ -58,7 +58,7 @@ def user_settings() -> dict[str, object]:
 
 
 def user_variables() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if _KEPT_VARIABLES.fullmatch(name)}
+    return {name: os.environ[name] for name in filter(_KEPT_VARIABLES.fullmatch, os.environ)}
 
 
 def index_options(declared: Sequence[str]) -> list[str]:
