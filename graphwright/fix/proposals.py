@@ -17,8 +17,8 @@ from graphwright.editing.templates import render
 from graphwright.editing.units import WINDOW_LINES, Unit, plain, split_units
 from graphwright.fix.memory import RememberedFix
 from graphwright.fix.project import Patch, Project
-from graphwright.fix.runner import without_parameters
 from graphwright.fix.state import Attempt
+from graphwright.judge.baseline import without_parameters
 from graphwright.models import Profile, Reply, Request, Session
 from graphwright.phrases import shortened
 from graphwright.sandbox import clip

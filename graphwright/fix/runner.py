@@ -14,7 +14,7 @@ from graphwright.errors import MachineError, RefusedError, UsageError
 from graphwright.files import Change
 from graphwright.files.paths import is_within, join
 from graphwright.fix.project import Patch, Project
-from graphwright.judge.baseline import WHOLE_RUN, stands_for_all
+from graphwright.judge.baseline import WHOLE_RUN, stands_for_all, without_parameters
 from graphwright.judge.bench import Bench
 from graphwright.judge.running import PartRun, command_suite
 from graphwright.judge.suites import Suite
@@ -190,12 +190,6 @@ class Runner:
 
 async def _python(site: Site, code: str, *arguments: Path) -> Outcome:
     return await site.run(shlex.join(map(str, [site.environment.program, "-I", "-c", code, *arguments])))
-
-
-def without_parameters(test: str) -> str:
-    """A parametrised test's function. The ids of its cases may hold the time or a random value."""
-    path, separator, name = test.partition("::")
-    return path + separator + name.partition("[")[0] if path.endswith(".py") else test
 
 
 def name_tests(tests: Iterable[str]) -> str:

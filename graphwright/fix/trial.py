@@ -15,9 +15,9 @@ from graphwright.fix.guard import Guard
 from graphwright.fix.manifests import is_manifest
 from graphwright.fix.packages import Packages
 from graphwright.fix.project import Patch
-from graphwright.fix.runner import Runner, name_tests, without_parameters
+from graphwright.fix.runner import Runner, name_tests
 from graphwright.fix.state import FixState
-from graphwright.judge.baseline import baseline_of, failures, harmed, is_within, stands_for_all
+from graphwright.judge.baseline import baseline_of, failures, harmed, is_within, stands_for_all, without_parameters
 from graphwright.judge.judge import Judge
 from graphwright.judge.terms import Terms
 from graphwright.sandbox import clip

@@ -87,7 +87,9 @@ def without_old_findings(before: Baseline, check: Check) -> Check:
 
 
 def without_parameters(test: str) -> str:
-    return test.partition("[")[0]
+    """A parametrised test's function. The ids of its cases may hold the time or a random value."""
+    path, separator, name = test.partition("::")
+    return path + separator + name.partition("[")[0] if path.endswith(".py") else test
 
 
 def _key(check: Check, finding: Finding) -> str:

@@ -107,7 +107,8 @@ def _with_subprocess_calls(report: TestReport, folder: Folder) -> TestReport:
 
 def proves(files: Files, test: str) -> bool:
     """Whether a test does anything, in a file that asserts and that uses the project."""
-    path, *names = test.partition("[")[0].split("::")
+    path, _, name = test.partition("::")
+    names = name.partition("[")[0].split("::") if name else []
     if roles.role(path) is not Role.TEST or path not in files:  # a doctest, or a test that a plugin made
         return path in files
     function = find_test(parse(files[path]), names)
