@@ -4,7 +4,7 @@ import os
 import pytest
 
 from graphwright.cli import terminal
-from graphwright.files import Workspace
+from graphwright.files import ApprovalError, Workspace
 from tests.files.trees import build, commit, keep, texts
 
 
@@ -79,3 +79,9 @@ def test_apply_never_overwrites_a_later_edit(ws, cli):
     build(ws, {"a.py": "mine"})
     code, _, err = cli("apply", "-w", ws, "--overwrite")
     assert (code, texts(ws)) == (3, {"a.py": "mine"}) and "a.py" in err
+
+
+def test_a_change_that_needs_consent_names_the_flag(ws):
+    (ws / "a").write_text("mine")
+    with pytest.raises(ApprovalError, match=r"would replace or delete a; .*--overwrite"):
+        Workspace(ws).apply(keep(ws, {"a": "new"}).id)
