@@ -149,6 +149,7 @@ class Reporter:
         if raised or module is None or session.config.option.collectonly:
             return
         if self._job["repeats"]:
+            session.config.option.tbstyle = "native"  # no repeat's traceback is read, and other styles parse each file
             self._repeat([item for item in session.items if item.nodeid in self._failed])
         scope: dict[str, Any] = {}
         exec("def test(): assert False", scope)

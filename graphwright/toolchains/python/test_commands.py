@@ -62,6 +62,8 @@ class TestCommand:
 
 def read_test_command(command: str) -> TestCommand | None:
     """None for a command whose tests cannot be reported one by one."""
+    if "test" not in command:  # every line of a README is tried, and splitting one is slow
+        return None
     try:
         words = shlex.split(command)
     except ValueError:
