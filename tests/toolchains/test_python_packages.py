@@ -250,3 +250,11 @@ def test_a_recipe_comes_back_from_its_readme_and_the_rest_of_that_stays(steps, s
     updated = with_recipes(readme, [recipe])
     assert stored_recipes(updated) == {("python", folder): recipe}
     assert updated.startswith(f"{prose}.") and updated.endswith(f"\n{prose}")
+
+
+@pytest.mark.parametrize("users_line", ["--index-url {url}/other/simple", "# --index-url {url}/other"])
+def test_an_index_that_only_stands_in_the_users_text_is_not_theirs(ws, index, users_line):
+    write(ws, {"requirements.txt": users_line.format(url=index.url) + "\nprivate-lib\n"})
+    listed = f"--index-url {index.url}/other\nprivate-lib\n"
+    result = generate(ws, script(PROJECT | {"requirements.txt": listed}), overwrite=True)
+    assert "is not used, as it is not yours" in said(result)

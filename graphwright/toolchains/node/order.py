@@ -65,6 +65,12 @@ def order_for(part: Part, origin: Path) -> Order:
     return replace(order, files=order.files | {".npmrc": npmrc}, lacks_login=bool(withheld))
 
 
+def _locked_by_yarn(lock: str) -> set[str]:
+    """Each `name@range` that heads an entry."""
+    headings = re.findall(r"(?m)^(\S.*):\r?$", lock)
+    return {each.strip('"') for heading in headings for each in heading.split(", ")}
+
+
 def _order_of_packages(part: Part) -> Order:
     manifests = _bare_manifests(part)
     files = {posixpath.join(folder, MANIFEST): json.dumps(data, sort_keys=True) for folder, data in manifests.items()}
@@ -79,7 +85,7 @@ def _order_of_packages(part: Part) -> Order:
     users, now = all_manifests(part.users_files), all_manifests(part.files)
     is_lock_current = [each.packages for each in users.values()] == [each.packages for each in now.values()]
     if lock == "yarn.lock":  # Yarn would resolve what its lock lacks, and follow any URL that it met on the way
-        is_lock_current &= all(f"{name}@{spec}" in text for name, spec in _from_registry(now))
+        is_lock_current &= {f"{name}@{spec}" for name, spec in _from_registry(now)} <= _locked_by_yarn(text)
     if is_lock_current and (manager := manager_of(part.users_files)) != "npm":
         workspace = pnpm_workspace(part.users_files)
         if workspace:

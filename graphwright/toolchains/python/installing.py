@@ -120,6 +120,13 @@ class _Installation:
         except ManifestError:
             return set()
 
+    @cached_property
+    def _users_index_options(self) -> set[str]:
+        try:
+            return {option.line for option in read_manifest(self._part.users_files).index_options}
+        except ManifestError:
+            return set()
+
     def _refuse_unknown_imports(self, manifest: Manifest) -> None:
         """Only where the packages follow from the imports. A manifest's may provide a module under any name."""
         files = self._part.files
@@ -136,9 +143,7 @@ class _Installation:
         options = []
         for option in manifest.index_options:
             name, _, place = option.line.partition("=")
-            if not (
-                self._part.is_users(option.path) or (place and place in self._part.users_files.get(option.path, ""))
-            ):
+            if not (self._part.is_users(option.path) or option.line in self._users_index_options):
                 self._notes.append(f"an index that {option.path} names is not used, as it is not yours")
             elif name == "--find-links" and "://" not in place:
                 options.append(f"{name}={self._setup.origin.resolve() / self._part.folder / place}")
