@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from graphwright.errors import ConflictError, RefusedError
 from graphwright.files.folder import Folder
+from graphwright.files.logins import with_passwords_as
 from graphwright.files.paths import HISTORY
 
 VERSION = 1
@@ -25,7 +26,6 @@ _SECRET = rf"""(?xs)
   | \b(?:sk|pk|rk|gsk|hf|gh[pousr]|github_pat|glpat|xox[a-z])[-_][\w-]{{12,}}
   | \b(?:AKIA|ASIA|AIza|eyJ)[\w.-]{{16,}}
   | (?P<bearer>\bBearer\ )[\w.~+/=-]{{8,}}
-  | (?P<login>://[^\s/:@]{{0,200}}:)[^\s/@]+(?=@)
   | (?P<name>(?i:{_SECRET_NAME})["']?\ ?[=:]\ ?["']?)[^\s"',;&]{{6,}}
 """
 
@@ -37,9 +37,8 @@ def redact(text: str) -> str:
     for name in filter(re.compile(rf"(?i)(?:{_SECRET_NAME})$").search, list(os.environ)):
         if len(value := os.environ.get(name, "")) >= 8:
             text = text.replace(value, "[redacted]")
-    return re.sub(
-        _SECRET, lambda found: (found["bearer"] or found["login"] or found["name"] or "") + "[redacted]", text
-    )
+    text = with_passwords_as("[redacted]", text)
+    return re.sub(_SECRET, lambda found: (found["bearer"] or found["name"] or "") + "[redacted]", text)
 
 
 def field(text: str) -> str:

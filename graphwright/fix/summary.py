@@ -22,7 +22,7 @@ _LISTED_TESTS = 20
 def markdown(result: FixResult) -> str:
     parts = [
         f"## graphwright fix: {_TITLES[result['status']]}",
-        _block(result["final_answer"].partition("\n")[0], 2000),
+        _block(redact(result["final_answer"]).partition("\n")[0], 2000),
     ]
     sections = {
         "Description": result.get("description") or "",

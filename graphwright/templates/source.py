@@ -18,6 +18,7 @@ from graphwright.files.change import RUN_BYTES
 from graphwright.files.folder import Entry
 from graphwright.files.git import is_repository
 from graphwright.files.ignoring import is_made_by_tools
+from graphwright.files.logins import without_logins
 from graphwright.files.paths import HISTORY, is_control
 from graphwright.templates.git import GitError, git
 
@@ -27,7 +28,6 @@ TEMPLATE_FILES = 20_000
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://|[\w.-]+@[\w.-]+:|(gh|gl|bb):")
 _HOSTS = {"gh:": "https://github.com/", "gl:": "https://gitlab.com/", "bb:": "https://bitbucket.org/"}
-_CREDENTIALS = re.compile(r"(?:(?<=http://)|(?<=https://))[^/\s]*@")
 _COPIER_SETTINGS = re.compile(r"copier\.ya?ml", re.IGNORECASE)
 # Fixed, so that the same uncommitted edits always give the same commit.
 _DRAFT_COMMIT = {
@@ -69,7 +69,7 @@ def take_snapshot(source: str | Path, scratch: Path) -> Snapshot:
             notes = _check_out(_git_url(given) if is_url else address, ref, root, working_tree)
             version = git("describe", "--tags", "--always", cwd=root)
         except GitError as error:
-            raise UsageError(_CREDENTIALS.sub("", f"cannot get the template {address}: {error}")) from None
+            raise UsageError(without_logins(f"cannot get the template {address}: {error}")) from None
     else:
         _kind(local, address)  # before a folder that is no template gets copied
         _copy(local, root)
@@ -85,7 +85,7 @@ def other_version(snapshot: Snapshot, ref: str, scratch: Path) -> Snapshot:
 
 def _url_address(url: str) -> str:
     """Copier takes an address for git's only by its look, and `copier update` must know it again."""
-    url = _CREDENTIALS.sub("", url)
+    url = without_logins(url)
     is_known = url.endswith(".git") or url.startswith(("git@", "git://", "git+", *_HOSTS, *_HOSTS.values()))
     return url if is_known else f"git+{url}"
 
@@ -119,7 +119,7 @@ def _check_out(url: str, ref: str, root: Path, working_tree: Path | None) -> lis
         git("submodule", "update", "--checkout", "--init", "--recursive", cwd=root)
     for settings in (root / ".git").rglob("config"):  # the template's code can read these
         if settings.is_file():
-            settings.write_text(_CREDENTIALS.sub("", settings.read_text()))
+            settings.write_text(without_logins(settings.read_text()))
     return notes
 
 

@@ -85,3 +85,12 @@ def test_no_text_is_read_as_markdown(text):
         return [token.content for token in MarkdownIt().parse(page.encode().decode()) if token.type != "fence"]
 
     assert outside_code(text) == outside_code("plain")
+
+
+def test_no_part_of_the_summary_holds_a_secret():
+    said = "cannot reach db://me:hun@ter22@host"
+    result = {key: [said] for key in ("targets", "flaky", "still_failing", "unrun")}
+    result |= {"status": "failing", "final_answer": said, "description": said, "patch": "", "attempts": []}
+    result |= {"seconds": 1, "test_seconds": 1, "usage": {"calls": 1, "input_tokens": 1, "output_tokens": 1}}
+    page = markdown(result)
+    assert "db://me:[redacted]@host" in page and "hun" not in page and "ter22" not in page

@@ -13,6 +13,7 @@ from pathlib import Path
 from graphwright.concurrency import in_thread
 from graphwright.errors import MachineError
 from graphwright.files import Folder
+from graphwright.files.logins import without_logins
 from graphwright.sandbox import Outcome, Sandbox, clip
 from graphwright.settings import cache_folder
 from graphwright.toolchains.cache import Cache
@@ -125,7 +126,7 @@ def _complaint(outcome: Outcome) -> str:
     lines = (outcome.stderr + outcome.stdout).splitlines()
     errors = [line for line in lines if not re.match(r"npm (?:warn|notice)|warning |Progress:|.*/_logs/", line)]
     text = " ".join(re.sub(r"(?m)^npm (?:error|ERR!)", "", "\n".join(errors)).split())
-    return clip(re.sub(r"(?<=://)[^/\s]+@", "", text), 900).replace("\n", " ")
+    return clip(without_logins(text), 900).replace("\n", " ")
 
 
 async def _run_install_scripts(folder: Path, node: Node, sandbox: Sandbox) -> list[str]:

@@ -17,6 +17,7 @@ from pathlib import Path
 from graphwright.concurrency import in_thread
 from graphwright.errors import GraphwrightError, MachineError
 from graphwright.files import Folder
+from graphwright.files.logins import LOGIN
 from graphwright.sandbox import Environment, Sandbox, clip
 from graphwright.sandbox.process import scratch_folder
 from graphwright.toolchains.cache import Cache
@@ -182,7 +183,7 @@ def _download(url: str, declared_options: Sequence[str], archive: Path) -> None:
     """uv leaves the index's login out of the address, so it is taken from the settings again."""
     settings = json.dumps([uv.index_options(declared_options), uv.user_variables(), uv.user_settings()], default=str)
     logins = urllib.request.HTTPPasswordMgrWithPriorAuth()
-    for scheme, user, password, host in re.findall(r"(https?)://([^\s:/@]+):?([^\s/@]*)@([^\s/\"]+)", settings):
+    for scheme, user, password, host in LOGIN.findall(settings):
         login = urllib.parse.unquote(user), urllib.parse.unquote(password)
         logins.add_password(None, f"{scheme}://{host}", *login, is_authenticated=True)
     opener = urllib.request.build_opener(urllib.request.HTTPBasicAuthHandler(logins))

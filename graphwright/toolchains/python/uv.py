@@ -12,6 +12,7 @@ from uv import find_uv_bin
 
 from graphwright.concurrency import in_thread
 from graphwright.errors import MachineError
+from graphwright.files.logins import without_logins
 from graphwright.sandbox.output import clip
 from graphwright.sandbox.process import Launch, Outcome, scratch_folder, supervise
 from graphwright.settings import cache_folder
@@ -113,4 +114,4 @@ async def run_uv(
 def complaint(outcome: Outcome) -> str:
     """uv's error on one line, with no password in it."""
     text = " ".join(outcome.stderr[max(outcome.stderr.find("error:"), 0) :].split()).removeprefix("error: ")
-    return clip(re.sub(r"(?<=://)[^/@\s]+@", "", text), 800).replace("\n", " ")
+    return clip(without_logins(text), 800).replace("\n", " ")
