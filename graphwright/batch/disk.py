@@ -1,6 +1,5 @@
 """A disk that fills up: telling it from a job's own failure, and keeping room for what is already paid for."""
 
-import errno
 import os
 import shutil
 import tempfile
@@ -10,9 +9,8 @@ from typing import IO
 
 from graphwright.errors import GraphwrightError, MachineError
 from graphwright.files import redact
-from graphwright.files.disk_errors import DiskError
+from graphwright.files.disk_errors import DiskError, is_disk_failure
 
-_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
 _RESERVE_BYTES = 4_000_000
 _NEXT_TO_NOTHING = 16_000
 
@@ -23,7 +21,7 @@ def machine_fault(error: BaseException) -> MachineError | None:
         return error
     cause: BaseException | None = error
     while cause is not None:
-        if isinstance(cause, OSError) and cause.errno in _DISK_FAULTS:
+        if isinstance(cause, OSError) and is_disk_failure(cause):
             where = f" to {cause.filename}" if isinstance(cause.filename, str) else ""
             said = str(error) if isinstance(error, GraphwrightError) else f"could not write{where}: {cause.strerror}"
             return DiskError(redact(said))

@@ -1,6 +1,6 @@
 """Checking a project with a template's change in it. The template is the user's, so all is judged as theirs."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,13 +11,14 @@ from graphwright.checks import results
 from graphwright.concurrency import held, in_thread
 from graphwright.files import Change, Workspace
 from graphwright.judge import verdict
+from graphwright.judge.baseline import finding_key
 from graphwright.judge.bench import tree_of
 from graphwright.judge.judge import Judge, Judgement
 from graphwright.judge.terms import Terms
 from graphwright.new.host_checks import run_host_checks
 from graphwright.new.scaffold import drafts_with
 from graphwright.sandbox import Sandbox
-from graphwright.state import Check, Finding
+from graphwright.state import Check
 from graphwright.toolchains.base import Setup
 from graphwright.toolchains.packages import Trust
 
@@ -36,7 +37,7 @@ class Recheck:
         if not changes or not self.workspace.target(job.name).exists() or verdict.status_of(after.checks) != "failing":
             return after
         before = await self._examine(job, ())
-        known = {_identity(check, finding) for check in before.checks for finding in check["findings"]}
+        known = Counter(each for check in before.checks for each in _identities(check))
         return replace(after, checks=[_unless_known(check, known) for check in after.checks])
 
     async def _examine(self, job: BatchJob, changes: Sequence[Change]) -> Judgement:
@@ -53,13 +54,12 @@ class Recheck:
         return replace(judgement, checks=verdict.in_order([*judgement.checks, hosts]))
 
 
-def _unless_known(check: Check, known: set[str]) -> Check:
-    if not check["findings"] or any(_identity(check, finding) not in known for finding in check["findings"]):
+def _unless_known(check: Check, known: Counter[str]) -> Check:
+    if not check["findings"] or Counter(_identities(check)) - known:
         return check
     cause = results.describe([check])[0].removeprefix(f"{check['name']}: ")
     return results.skipped(check["name"], f"it fails as it did before the change: {cause}", "proof")
 
 
-def _identity(check: Check, finding: Finding) -> str:
-    """A test's id; else the finding less its figures, since a merge moves lines."""
-    return finding.get("test") or re.sub(r"\d+", "", results.describe([check | {"findings": [finding]}])[0])
+def _identities(check: Check) -> list[str]:
+    return [finding.get("test") or finding_key(check, finding) for finding in check["findings"]]

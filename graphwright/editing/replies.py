@@ -5,13 +5,14 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 
 import json_repair
 from pydantic import TypeAdapter, ValidationError
 
 from graphwright import limits
 from graphwright.editing.elisions import find_elision
+from graphwright.editing.fences import Fence, fences_in, possible_ends
 from graphwright.editing.framing import Block, Role, is_free_text, may_be_a_sample, role_in_text
 from graphwright.errors import LimitError, UnsafePathError
 from graphwright.files import check_path, find_clashes
@@ -24,7 +25,6 @@ _CONTENT_KEY = re.compile(r"""[{,]\s*["']?content["']?\s*:\s*["']""")
 _ARRAY_STUB = re.compile(r'(?m)^\[\s*+(?:\{\s*+(?:"\w*+"?\s*+)?)?\Z')
 _JSON_START = re.compile(r"""\[\s*\{|\{\s*["'\w]+\s*:""")
 _JSON_TOKEN = re.compile(r"""(?s)"(?:[^"\\]++|\\.)*+"?|(?<!\w)'(?:[^'\\]++|\\.)*+'?|[\[\]{}]""")
-_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})[ \t]*([^`\s]*)[^`]*")
 _PROSE_SUFFIXES = {".md", ".markdown", ".mdx", ".rst"}
 _QUOTED_OR_ESCAPE = re.compile(
     r"""(\\[nt])|\\.|"(?:[^"\\]++|\\.)*+"|(?<!\w)'(?:[^'\\]++|\\.)*+'|`(?:[^`\\]++|\\.)*+`"""
@@ -108,7 +108,7 @@ def read_artifacts(text: str, place: Callable[[list[str]], list[str | None]] = l
 def _is_inside_code(before: str) -> bool:
     """Whether an array that follows this text is data in a program, and not the reply itself."""
     before = re.sub(r'(\{\s{0,99})?"files"\s*:\s*\Z', "", before)
-    fences = _fences(before.split("\n"))
+    fences = fences_in(before.split("\n"))
     if len(fences) % 2:  # in a block, the array must be the first thing
         return any(line.strip() for line in before.split("\n")[fences[-1].line + 1 :])
     if fences and fences[-1].language:  # in a block within a block
@@ -125,9 +125,9 @@ def _unwrapped(content: str, path: str) -> str:
     if not content.startswith("```"):
         return _unescaped(content, path)
     lines = content.replace("\r\n", "\n").split("\n")
-    fences = _fences(lines)
+    fences = fences_in(lines)
     if fences and is_free_text(PurePosixPath(path)):
-        end = next(_possible_ends(fences[1:], fences[0].marker), len(lines))
+        end = next(possible_ends(fences[1:], fences[0].marker), len(lines))
         if "".join(lines[end + 1 :]).strip():
             return content
     return read_body(content, path)
@@ -207,22 +207,12 @@ def _trimmed(body: str) -> str:
 
 
 def has_open_fence(text: str) -> bool:
-    return len(_fences(text.splitlines())) % 2 == 1
-
-
-class _Fence(NamedTuple):
-    line: int
-    marker: str
-    language: str
-
-
-def _fences(lines: list[str]) -> list[_Fence]:
-    return [_Fence(n, fence[1], fence[2].lower()) for n, line in enumerate(lines) if (fence := _FENCE.fullmatch(line))]
+    return len(fences_in(text.splitlines())) % 2 == 1
 
 
 def _prose(lines: list[str], path: PurePosixPath) -> tuple[str, bool]:
     """A document holds fences of its own, so only one around the whole of it is taken off."""
-    fences = _fences(lines)
+    fences = fences_in(lines)
     if not fences or not _is_wrapped(lines, fences):
         return "\n".join(lines), True
     rivals = [fence for fence in fences if fence.marker.startswith(fences[0].marker)]
@@ -231,7 +221,7 @@ def _prose(lines: list[str], path: PurePosixPath) -> tuple[str, bool]:
     return _file_in(lines, block, role_in_text(block, path))
 
 
-def _is_wrapped(lines: list[str], fences: list[_Fence]) -> bool:
+def _is_wrapped(lines: list[str], fences: list[Fence]) -> bool:
     start, opening, language = fences[0]
     before = "\n".join(lines[:start]).strip()
     if re.search("(?m)^(#|===)", before):
@@ -250,13 +240,13 @@ def _is_wrapped(lines: list[str], fences: list[_Fence]) -> bool:
 
 def _text(lines: list[str], path: PurePosixPath) -> tuple[str, bool]:
     """A text or a template: the block that is labelled with its name, else the first, unless that is a sample."""
-    fences = _fences(lines)
+    fences = fences_in(lines)
     if not fences or _lacks_opening_fence(lines, fences) or _is_code(lines[: fences[0].line], path):
         return _code(lines, path)
     blocks = list(islice(_blocks(lines, fences), _MOST_BLOCKS))
     block = next((each for each in blocks if each.is_labelled(path)), blocks[0])
     role = role_in_text(block, path)
-    following = _fences(block.after.split("\n"))
+    following = fences_in(block.after.split("\n"))
     if role is Role.FILE and following and following[0].marker == block.marker and not following[0].language:
         role = Role.UNCLEAR  # the fence that seems to end it may open a sample
     return _file_in(lines, block, role)
@@ -268,7 +258,7 @@ def _file_in(lines: list[str], block: Block, role: Role) -> tuple[str, bool]:
     return (block.body, block.is_closed) if role is Role.FILE else ("\n".join(lines), True)
 
 
-def _lacks_opening_fence(lines: list[str], fences: list[_Fence]) -> bool:
+def _lacks_opening_fence(lines: list[str], fences: list[Fence]) -> bool:
     """As where the prompt supplied it."""
     return len(fences) == 1 and not "".join(lines[fences[0].line + 1 :]).strip()
 
@@ -276,7 +266,7 @@ def _lacks_opening_fence(lines: list[str], fences: list[_Fence]) -> bool:
 def _code(lines: list[str], path: PurePosixPath) -> tuple[str, bool]:
     """The block that is labelled with the file's name, else the longest in the file's language."""
     whole, suffix = "\n".join(lines), path.suffix.lower()
-    fences = _fences(lines)
+    fences = fences_in(lines)
     if not fences or (suffix == ".py" and not syntax_error(whole)):
         return whole, True
     if _lacks_opening_fence(lines, fences):
@@ -303,11 +293,11 @@ def _is_code(above: list[str], path: PurePosixPath) -> bool:
     return bool(first) and not is_label and not _SENTENCE.match(first)
 
 
-def _blocks(lines: list[str], fences: list[_Fence], *, is_python: bool = False) -> Iterator[Block]:
+def _blocks(lines: list[str], fences: list[Fence], *, is_python: bool = False) -> Iterator[Block]:
     """The outermost fenced blocks. An unclosed one runs to the end."""
     while fences:
         opening, *fences = fences
-        ends = list(islice(_possible_ends(fences, opening.marker), 20))
+        ends = list(islice(possible_ends(fences, opening.marker), 20))
         end = ends[0] if ends else None
         if is_python:  # a fence inside a string does not end the file
             end = next((n for n in ends if not syntax_error("\n".join(lines[opening.line + 1 : n]))), end)
@@ -315,7 +305,7 @@ def _blocks(lines: list[str], fences: list[_Fence], *, is_python: bool = False) 
         fences = [fence for fence in fences if end is not None and fence.line > end]
 
 
-def _block(lines: list[str], opening: _Fence, end: int | None) -> Block:
+def _block(lines: list[str], opening: Fence, end: int | None) -> Block:
     start, marker, language = opening
     before = "\n".join(lines[:start]).strip()
     after = "" if end is None else "\n".join(lines[end + 1 :]).strip()
@@ -325,7 +315,7 @@ def _block(lines: list[str], opening: _Fence, end: int | None) -> Block:
 def _may_end_later(block: Block) -> bool:
     """Whether the fence that seems to close this block may open a sample inside it."""
     lines = block.after.split("\n")
-    ends = list(islice(_possible_ends(_fences(lines), block.marker), 2))
+    ends = list(islice(possible_ends(fences_in(lines), block.marker), 2))
     return len(ends) == 2 and not _is_chatter(lines[: ends[0]])
 
 
@@ -333,19 +323,6 @@ def _is_chatter(lines: list[str]) -> bool:
     """Whether these lines lead from one block to the next, and are not a block inside the file."""
     last = "\n".join(lines).strip().rpartition("\n")[2]
     return not last or last.endswith((":", ".", "**", "：", "。")) or last.startswith("##")
-
-
-def _possible_ends(fences: list[_Fence], opening: str) -> Iterator[int]:
-    depth = 0
-    for number, marker, language in fences:
-        if not marker.startswith(opening):
-            continue
-        if language:
-            depth += 1
-        elif depth:
-            depth -= 1
-        else:
-            yield number
 
 
 def _unescaped(content: str, path: str) -> str:

@@ -1,4 +1,4 @@
-"""A disk that is full or failing is the machine's fault, and is reported in one line."""
+"""A disk that is full, read-only or failing is the machine's fault, and is reported in one line."""
 
 import errno
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from graphwright.errors import MachineError, WriteError
 
-_FAILURES = frozenset({errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO})
+_FAILURES = frozenset({errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO})
 
 
 class DiskError(WriteError, MachineError):

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from graphwright.checks.node_ids import is_within
 from graphwright.checks.pytest_run import TestReport
 from graphwright.errors import UsageError
 from graphwright.fix.project import Patch
 from graphwright.fix.runner import Runner, check_started
-from graphwright.judge.baseline import failures, is_within, stands_for_all, without_parameters
+from graphwright.judge.baseline import failures, stands_for_all, without_parameters
 
 RERUNS = 5
 _RERUNS_UNPROMPTED = 2  # where the runner cannot repeat a test, and nothing hints at luck

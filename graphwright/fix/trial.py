@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
 
+from graphwright.checks.node_ids import is_within
 from graphwright.checks.pytest_run import TestReport, TestResult
 from graphwright.checks.results import describe
 from graphwright.concurrency import in_thread
@@ -17,7 +18,7 @@ from graphwright.fix.packages import Packages
 from graphwright.fix.project import Patch
 from graphwright.fix.runner import Runner, name_tests
 from graphwright.fix.state import FixState
-from graphwright.judge.baseline import baseline_of, failures, harmed, is_within, stands_for_all, without_parameters
+from graphwright.judge.baseline import baseline_of, failures, harmed, stands_for_all, without_parameters
 from graphwright.judge.judge import Judge
 from graphwright.judge.terms import Terms
 from graphwright.sandbox import clip

@@ -1,8 +1,10 @@
 """What a folder did before a change. Only what gets worse counts against the change."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
+from graphwright.checks.node_ids import is_within
 from graphwright.checks.pytest_run import TestReport, TestResult
 from graphwright.checks.results import result
 from graphwright.sandbox import clip
@@ -23,18 +25,13 @@ def stands_for_all(test: str) -> bool:
     return test in (WHOLE_RUN, "", ".") or test.endswith("conftest.py")
 
 
-def is_within(test: str, target: str) -> bool:
-    """Whether a node id is the target, or lies in the folder, file, class or parametrised test that it names."""
-    return test == target or test.startswith((f"{target}::", f"{target}[", f"{target}/"))
-
-
 def baseline_of(report: TestReport, checks: Sequence[Check] = ()) -> Baseline:
     failed = failures(report)
     return Baseline(
         passed=sorted(report.passes),
         failed=sorted(failed),
         unrun=sorted({*report.results, *report.deselected} - report.passes - failed.keys()),
-        findings=[_key(check, finding) for check in checks for finding in check["findings"]],
+        findings=[finding_key(check, finding) for check in checks for finding in check["findings"]],
     )
 
 
@@ -75,7 +72,9 @@ def hidden(before: Baseline, report: TestReport) -> list[str]:
 
 
 def without_old_findings(before: Baseline, check: Check) -> Check:
-    new = [finding for finding in check["findings"] if _key(check, finding) not in before["findings"]]
+    """Where like findings have grown in number, all of them stay, as nothing tells which is the new one."""
+    grown = Counter(finding_key(check, finding) for finding in check["findings"]) - Counter(before["findings"])
+    new = [finding for finding in check["findings"] if finding_key(check, finding) in grown]
     old = len(check["findings"]) - len(new)
     if not old:
         return check
@@ -92,6 +91,7 @@ def without_parameters(test: str) -> str:
     return path + separator + name.partition("[")[0] if path.endswith(".py") else test
 
 
-def _key(check: Check, finding: Finding) -> str:
-    """Without its figures, since an edit moves lines."""
-    return re.sub(r"\d+", "", f"{check['name']}: {finding['path']}: {finding['message'].partition(chr(10))[0]}")
+def finding_key(check: Check, finding: Finding) -> str:
+    """Without the numbers in its message, since an edit moves lines. A digit within a name stays."""
+    message = re.sub(r"\b0x[0-9a-f]+|\b\d+", "", finding["message"].partition("\n")[0])
+    return f"{check['name']}: {finding['path']}: {message}"

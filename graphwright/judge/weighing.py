@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from graphwright.checks import results
+from graphwright.checks.node_ids import is_within
 from graphwright.judge import baseline, guard
 from graphwright.judge.examination import Examination
 from graphwright.judge.suites import Suite, as_check
@@ -91,7 +92,7 @@ class Weighing:
         )
         # Tests that were there before say nothing of files that a change only adds, unless those mend one.
         only_adds = self.changed and not any(path in self.seen.users_files for path in self.changed)
-        if only_adds and not any(baseline.is_within(test, old) for old in before["failed"] for test in report.passes):
+        if only_adds and not any(is_within(test, old) for old in before["failed"] for test in report.passes):
             check["passed"] = 0
         return check
 

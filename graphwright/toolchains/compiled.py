@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from graphwright.checks.node_ids import is_within
 from graphwright.checks.pytest_run import TestReport, TestResult, Trouble
 from graphwright.checks.pytest_run.report import Frame
 from graphwright.checks.results import DEPENDENCIES, SMOKE, result, skipped, with_addresses
@@ -16,6 +17,7 @@ from graphwright.checks.starting import Started, start_program
 from graphwright.checks.tree import Files
 from graphwright.concurrency import in_thread
 from graphwright.files import Folder
+from graphwright.files.logins import without_logins
 from graphwright.phrases import name_some
 from graphwright.sandbox import Outcome, clip
 from graphwright.sandbox.process import Launch, scratch_folder, supervise
@@ -121,7 +123,7 @@ async def run_outside(command: Sequence[str], cwd: Path, variables: Mapping[str,
 def complaint(outcome: Outcome) -> str:
     """A tool's error on one line, with no password in it."""
     lines = (line for line in outcome.stderr.splitlines() if not re.match(r"(?i)\s*(?:go: )?download(ing|ed) ", line))
-    return clip(re.sub(r"(?<=://)[^/@\s]+@", "", " ".join(" ".join(lines).split())), 800).replace("\n", " ")
+    return clip(without_logins(" ".join(" ".join(lines).split())), 800).replace("\n", " ")
 
 
 def compiled_in(site: Site) -> Path:
@@ -187,7 +189,7 @@ def arguments_after(command: str, program: str) -> list[str] | None:
 
 def is_selected(test: str, request: TestRequest) -> bool:
     def is_in(targets: Sequence[str]) -> bool:
-        return any(test == each or test.startswith((f"{each}::", f"{each}[", f"{each}/")) for each in targets)
+        return any(is_within(test, each) for each in targets)
 
     return (not request.targets or is_in(request.targets)) and not is_in(request.without)
 

@@ -2,7 +2,10 @@
 
 import pytest
 
+from graphwright.checks import results
+from graphwright.checks.pytest_run import TestReport
 from graphwright.files import Workspace
+from graphwright.judge.baseline import baseline_of, without_old_findings
 from tests.core.projects import GOOD, RIGHT, TEST, WRONG, check, generate, on_disk, planner, script
 from tests.sandbox.helpers import write
 
@@ -72,3 +75,20 @@ def test_code_that_could_not_be_run_replaces_nothing(ws, monkeypatch):
     result = generate(ws, script(GOOD), overwrite=True)
     assert (result["status"], on_disk(ws)) == ("aborted", {"calc.py": "mine = 1\n"})
     assert "calc.py" in Workspace(ws).record(result["run_id"]).kept
+
+
+@pytest.mark.parametrize(
+    ("after", "is_new"),
+    [
+        (["line 9: undefined name x1"], False),
+        (["line 9: undefined name x2"], True),
+        (["line 3: undefined name x1", "line 9: undefined name x1"], True),
+    ],
+    ids=["moved", "another name", "once more"],
+)
+def test_an_old_finding_excuses_only_itself(after, is_new):
+    def names(messages):
+        return results.result("names", [{"path": "a.py", "message": message} for message in messages])
+
+    before = baseline_of(TestReport(), [names(["line 3: undefined name x1"])])
+    assert bool(without_old_findings(before, names(after))["findings"]) == is_new
