@@ -10,6 +10,7 @@ from graphwright.editing.blocks import Reader, blocks_beside_edits, named_blocks
 from graphwright.editing.outlines import outline
 from graphwright.editing.replies import UnusableReply, check_whole, read_artifacts, read_body
 from graphwright.editing.units import Unit, parse, plain, split_units
+from graphwright.editing.unseen import check_keeps_unseen
 from graphwright.files import check_path
 from graphwright.toolchains.python.source import split_lines
 
@@ -31,8 +32,12 @@ class Edit:
     new: str
 
 
-def read_reply(reply: str, shown: Sequence[Unit], read: Reader) -> dict[str, str]:
-    """Accept a JSON array of files, anchored edits, or fenced code that holds whole files or whole functions."""
+def read_reply(reply: str, shown: Sequence[Unit], read: Reader, seen: Sequence[Unit] | None = None) -> dict[str, str]:
+    """Accept a JSON array of files, anchored edits, or fenced code that holds whole files or whole functions.
+
+    Code with no path above it is for one of `shown`. `seen` is all that the model has read, if that differs.
+    """
+    seen = shown if seen is None else seen
     reply = plain(reply)
     paths = list(dict.fromkeys(unit.path for unit in shown))
     around, edits = _split(reply, paths, read)
@@ -45,11 +50,17 @@ def read_reply(reply: str, shown: Sequence[Unit], read: Reader) -> dict[str, str
         for artifact in artifacts:
             path = check_path(artifact["path"])
             files[path] = _whole(path, read(path), artifact["content"])
+            _check_seen(path, read(path), files[path], seen)
         return files
     for path, code in blocks:
         old = files.get(path) or read(path)
         files[path] = (old and replace_functions(path, old, code, shown)) or _not_a_snippet(path, old, code)
+        _check_seen(path, old, files[path], seen)
     return files
+
+
+def _check_seen(path: str, old: str | None, new: str, seen: Sequence[Unit]) -> None:
+    check_keeps_unseen(path, plain(old or ""), new, "\n".join(unit.text for unit in seen if unit.path == path))
 
 
 def split_edits(reply: str, paths: Sequence[str], read: Reader) -> tuple[str, list[Edit]]:
@@ -107,14 +118,23 @@ def replace_functions(path: str, text: str, code: str, shown: Sequence[Unit]) ->
     if not path.endswith(".py") or parse(code) is None:
         return None
     seen = {unit.name for unit in shown if unit.path == path}
+    stripped = []
     for new in split_units(path, code):
         namesakes = [unit for unit in split_units(path, text) if new.name and unit.short_name == new.name]
         if len(namesakes) > 1:
             namesakes = [unit for unit in namesakes if unit.name in seen]
         if len(namesakes) != 1:
             return None
+        if _is_decorated(namesakes[0]) and not _is_decorated(new):
+            stripped.append(new.name)
         text = replace_unit(text, namesakes[0], new.text)
+    if stripped:  # they may be forgotten, or be the very fault
+        raise UnusableReply(f"{stripped[0]} lacks its decorators: give it with them, or remove them by an edit")
     return text
+
+
+def _is_decorated(function: Unit) -> bool:
+    return function.text.lstrip().startswith("@")
 
 
 def _whole(path: str, old: str | None, new: str) -> str:

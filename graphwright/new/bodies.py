@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from graphwright.checks.tree import Tree, ending
+from graphwright.checks.tree import Files, Tree, ending
 from graphwright.editing.edits import Edit, apply_edits, read_reply
 from graphwright.editing.excerpts import excerpt
 from graphwright.editing.replies import UnusableReply, check_unabridged, checked_text, is_prose
 from graphwright.editing.units import Unit, plain
+from graphwright.editing.unseen import check_keeps_unseen
 from graphwright.errors import UnsafePathError
 from graphwright.judge.guard import altered_tests
 from graphwright.new.spec import Spec
@@ -52,10 +53,11 @@ def is_unchanged(reply: str) -> bool:
     return reply.strip("`*. \n") == "UNCHANGED"
 
 
-def read_changes(reply: str, paths: list[str], files: Tree) -> dict[str, str]:
+def read_changes(reply: str, paths: list[str], files: Tree, seen: Files) -> dict[str, str]:
     """The files that a reply edits or rewrites. One that names no file is about the only one of `paths`."""
+    parts = [Unit(path, "", 1, text.count("\n"), text) for path, text in seen.items()]
     try:
-        changed = read_reply(reply, [Unit(path, "", 1, 1, "") for path in paths], files.get)
+        changed = read_reply(reply, [Unit(path, "", 1, 1, "") for path in paths], files.get, parts)
     except UnsafePathError as error:
         raise UnusableReply(str(error)) from error
     return {path: checked_text(path, text) for path, text in changed.items()}
@@ -75,8 +77,9 @@ def read_planned(file: PlannedFile, current: str, spec: Spec, reply: str) -> str
     if current and is_unchanged(reply):
         return None
     is_edited = bool(current) and "<<<<< SEARCH" in reply
+    seen = shown_part(file, current, spec)
     files = (
-        read_changes(reply, [path], Tree.of({path: current}))
+        read_changes(reply, [path], Tree.of({path: current}), {path: seen})
         if is_edited
         else read_files(reply, path, {}, must_close=True)
     )
@@ -86,8 +89,8 @@ def read_planned(file: PlannedFile, current: str, spec: Spec, reply: str) -> str
     if not new and (current.strip() or file["signatures"]):
         raise UnusableReply(f"the reply for {path} is empty")
     _check_kept(path, current, new, spec, is_edited=is_edited)
-    if not is_edited and shown_part(file, current, spec) != plain(current) and _kept_share(current, new) < 0.8:
-        raise UnusableReply(f"you saw only parts of {path}, so change it by edits")
+    if not is_edited:
+        check_keeps_unseen(path, plain(current), new, seen)
     return new
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from graphwright.checks import results
-from graphwright.checks.tree import Tree
+from graphwright.checks.tree import Files, Tree
 from graphwright.concurrency import in_thread
 from graphwright.editing import looking
 from graphwright.editing.asking import ask_for
@@ -38,15 +38,17 @@ async def ask_for_repair(session: Session, spec: Spec, failure: Failure, room: i
         for each in check["findings"]
     )
 
-    def request(room: int) -> Request:
-        shown = _relevant(failure, tree, said, min(_CODE_CHARACTERS, room // 2))
+    def request(room: int, shown: Files) -> Request:
         others = listing([path for path in tree if path not in shown], _LISTING_CHARACTERS, shown)
         question = prompt("repair", files=shown, others=others, failure=failure, must_pass=must_pass, alike=_alike)
         return Request(messages(briefing("repair_rules", spec, room // 2, said), question), sample=failure.attempt)
 
     async def ask(room: int) -> dict[str, str]:
         looks = looking.Looking(session, tree, min(looking.CHARACTERS, room // 4))
-        return await ask_for(looks, await in_thread(request, room), partial(_read, failure, tree))
+        shown = await in_thread(_relevant, failure, tree, said, min(_CODE_CHARACTERS, room // 2))
+        # The model knows what a file of its own is for, and nothing of the user's is lost with it.
+        known = {path: text for path, text in failure.files.items() if path not in spec.existing} | shown
+        return await ask_for(looks, await in_thread(request, room, shown), partial(_read, failure, tree, known, looks))
 
     changed = await fitted(ask, room, 2 * max(len(spec.requirement), _CODE_CHARACTERS))
     if must_pass and not changed:
@@ -62,12 +64,15 @@ def _alike(findings: Sequence[Finding]) -> dict[str, str]:
     return {message: name_some(named, 3) for message, named in places.items()}
 
 
-def _read(failure: Failure, tree: Tree, reply: str) -> dict[str, str]:
+def _read(failure: Failure, tree: Tree, known: Files, looks: looking.Looking, reply: str) -> dict[str, str]:
     if is_unchanged(reply):
         return {}
     if has_open_fence(reply) and not reply.rstrip().endswith(("```", "REPLACE")):
         raise UnusableReply("a fenced block is never closed, so it may be cut off")
-    return read_changes(reply, failure.unwritten or failure.suspects(), tree)
+    seen = dict(known)
+    for unit in looks.shown:
+        seen[unit.path] = f"{seen.get(unit.path, '')}\n{unit.text}"
+    return read_changes(reply, failure.unwritten or failure.suspects(), tree, seen)
 
 
 def _relevant(failure: Failure, tree: Tree, said: str, room: int) -> dict[str, str]:

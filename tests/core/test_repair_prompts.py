@@ -90,3 +90,12 @@ def test_a_failure_among_many_passes_reaches_the_model(ws):
     model = planner({"a.js": "a\n"})
     generate(ws, model, "x", check=f"{passes}; echo not ok $((200 + 1)); {passes}; false")
     assert "not ok 201" in model.requests[-1][-1].text
+
+
+def test_a_repair_may_rewrite_a_long_file_only_once_it_has_seen_all_of_it():
+    table = "".join(f"RATE_{number} = {number}  # {'x' * 40}\n" for number in range(330))
+    findings = [{"path": "rates.py", "message": "RATE_1 is wrong"}]
+    short = [{"path": "rates.py", "content": "RATE_1 = 2\n"}]
+    looks = "LOOK file rates.py:1-170\nLOOK file rates.py:171-330"
+    changed, question = repair({"rates.py": table}, results.USER_TESTS, findings, short, looks, short)
+    assert changed == {"rates.py": "RATE_1 = 2\n"} and "you saw only parts of rates.py" in question

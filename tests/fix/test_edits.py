@@ -217,3 +217,33 @@ def test_a_method_given_unindented_keeps_the_value_of_its_strings():
     old = "class Letter:\n    " + method.format("    ", "upper()")
     files = read_reply(f"```\n{method.format('', 'lower()')}```", split_units("a.py", old), {"a.py": old}.get)
     assert files == {"a.py": old.replace("upper", "lower")}
+
+
+@pytest.mark.parametrize("as_reply", [lambda code: json.dumps(whole(code)), "calc.py\n```python\n{}```".format])
+def test_a_rewrite_must_keep_what_the_model_was_not_shown(as_reply):
+    old = f"RATE = 5\n\n\n{BUGGY}"
+    shown = [unit for unit in split_units("calc.py", old) if unit.name]
+    for top in ("import math", "RATE = 7"):
+        with pytest.raises(UnusableReply, match="saw only parts"):
+            read_reply(as_reply(f"{top}\n\n\n{FIXED}"), shown, {"calc.py": old}.get)
+    new = f"RATE = 5\n\n\n{FIXED}"
+    assert read_reply(as_reply(new), shown, {"calc.py": old}.get) == {"calc.py": new}
+
+
+def test_a_file_that_was_never_shown_is_not_written_anew():
+    files = {"calc.py": BUGGY, "notes.txt": "".join(f"note {number}\n" for number in range(9))}
+    with pytest.raises(UnusableReply, match="did not see"):
+        read_reply("notes.txt\n```\nfixed\n```", split_units("calc.py", BUGGY), files.get)
+
+
+def test_a_function_loses_its_decorators_only_where_the_reply_means_it():
+    old = "from functools import cache\n\n\n@cache\ndef one():\n    return 0\n"
+
+    def rewritten(reply):
+        return read_reply(reply, split_units("a.py", old), {"a.py": old}.get)["a.py"]
+
+    with pytest.raises(UnusableReply, match="decorators"):
+        rewritten("```\ndef one():\n    return 1\n```")
+    assert rewritten("```\n@cache\ndef one():\n    return 1\n```") == old.replace("0", "1")
+    bare = old.replace("@cache\n", "")
+    assert rewritten(f"```\n{bare}```") == rewritten(edit("@cache\ndef one():", "def one():", "a.py")) == bare
