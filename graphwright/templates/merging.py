@@ -1,5 +1,6 @@
 """A three-way merge: what changed from one render to the next, carried into a project that others have edited."""
 
+import re
 import stat
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -10,10 +11,14 @@ from pathspec import GitIgnoreSpec
 
 from graphwright.files import Change, Folder, digest
 from graphwright.files.change import RUN_BYTES
+from graphwright.files.folder import Entry
 from graphwright.files.ignoring import is_project_content
-from graphwright.files.paths import is_within, parents
+from graphwright.files.paths import is_within, name_of, parents
+from graphwright.phrases import name_some
 from graphwright.templates.merging_lines import merge_lines
 from graphwright.templates.rendered import Rendered
+
+_ALIKE = 0.5  # the share of their words that two versions of one file have in common
 
 
 @dataclass
@@ -32,8 +37,11 @@ def merge(old: Rendered, new: Rendered, project: Path, *, template_wins: bool = 
         merger.carry(path, renames.get(path, path))
     for path in sorted(new.files.keys() - old.files.keys() - set(renames.values())):
         merger.carry(path, path)
-    for source, target in _renamed_folders(renames, old.files, new.files).items():
-        merger.move_the_rest(source, target)
+    for source, target in _emptied_into(renames, old.files, new.files).items():
+        if _is_renamed(source, target, renames, old.files, new.files):
+            merger.move_the_rest(source, target)
+        else:
+            merger.leave_the_rest(source, target)
     merger.make_and_remove_folders()
     return merger.result
 
@@ -69,13 +77,20 @@ class _Merger:
 
     def move_the_rest(self, source: str, target: str) -> None:
         """The project's own files follow a folder that the template renamed."""
-        if not self._status(source):
-            return
-        done = {change.path for change in self.result.changes}
-        for entry in self._project.walk(source, is_project_content):
-            if entry.is_file and entry.path not in self._old.files and entry.path not in done:
-                content = self._project.read(entry.path, RUN_BYTES)
-                self._put(entry.path, target + entry.path.removeprefix(source), content, content, entry.status.st_mode)
+        for entry in self._own_files(source):
+            content = self._project.read(entry.path, RUN_BYTES)
+            self._put(entry.path, target + entry.path.removeprefix(source), content, content, entry.status.st_mode)
+
+    def leave_the_rest(self, source: str, target: str) -> None:
+        if own := name_some(entry.path for entry in self._own_files(source)):
+            self.result.notes.append(f"The template dropped {source}/, perhaps for {target}/. Left in place: {own}")
+
+    def _own_files(self, folder: str) -> list[Entry]:
+        if not self._status(folder):
+            return []
+        others = {*self._old.files, *(change.path for change in self.result.changes)}
+        entries = self._project.walk(folder, is_project_content)
+        return [entry for entry in entries if entry.is_file and entry.path not in others]
 
     def make_and_remove_folders(self) -> None:
         changes = self.result.changes
@@ -138,9 +153,9 @@ def _renames(old: Mapping[str, bytes], new: Mapping[str, bytes]) -> dict[str, st
     ranked = []
     for source, before in dropped.items():
         for target, after in added.items():
-            shared = (before & after).total() / max(before.total(), after.total(), 1)
+            shared = _shared(before, after)
             ends = _shared_ending(source, target)
-            if ends or shared >= 0.5:
+            if ends or shared >= _ALIKE:
                 ranked.append((ends, shared, source, target))
     renames: dict[str, str] = {}
     for *_, source, target in sorted(ranked, reverse=True):
@@ -149,13 +164,17 @@ def _renames(old: Mapping[str, bytes], new: Mapping[str, bytes]) -> dict[str, st
     return renames
 
 
+def _shared(before: Counter[bytes], after: Counter[bytes]) -> float:
+    return (before & after).total() / max(before.total(), after.total(), 1)
+
+
 def _shared_ending(source: str, target: str) -> int:
     """How many of their last names two paths have in common."""
     pairs = list(zip(reversed(source.split("/")), reversed(target.split("/")), strict=False))
     return next((index for index, (one, other) in enumerate(pairs) if one != other), len(pairs))
 
 
-def _renamed_folders(renames: Mapping[str, str], old: Collection[str], new: Collection[str]) -> dict[str, str]:
+def _emptied_into(renames: Mapping[str, str], old: Collection[str], new: Collection[str]) -> dict[str, str]:
     """The outermost folders that are gone from the template, all of whose files went to one other folder."""
     moved: dict[str, str] = {}
     for folder in sorted(_folders(old) - _folders(new)):
@@ -165,6 +184,24 @@ def _renamed_folders(renames: Mapping[str, str], old: Collection[str], new: Coll
         if len(targets) == 1 and "" not in targets and not any(is_within(folder, outer) for outer in moved):
             moved[folder] = targets.pop()
     return moved
+
+
+def _is_renamed(
+    source: str, target: str, renames: Mapping[str, str], old: Mapping[str, bytes], new: Mapping[str, bytes]
+) -> bool:
+    """Unrelated folders share names such as `__init__.py`. So it takes two like files, or one and a renamed mention."""
+    old_name, new_name = (name_of(folder).encode() for folder in (source, target))
+
+    def is_alike(before: bytes, after: bytes) -> bool:
+        before, after = (text.replace(new_name, old_name) for text in (before, after))
+        return before == after or _shared(Counter(before.split()), Counter(after.split())) >= _ALIKE
+
+    def gained(name: bytes, path: str) -> int:
+        word = re.compile(rb"(?<!\w)%b(?!\w)" % re.escape(name))
+        return len(word.findall(new.get(renames.get(path, path), old[path]))) - len(word.findall(old[path]))
+
+    alike = sum(is_alike(old[path], new[renames[path]]) for path in old if is_within(path, source))
+    return alike > 1 or (alike == 1 and any(gained(old_name, path) < 0 < gained(new_name, path) for path in old))
 
 
 def _folders(paths: Collection[str]) -> set[str]:

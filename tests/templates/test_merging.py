@@ -104,3 +104,25 @@ def test_a_random_value_stays_and_the_lines_around_it_change():
         for port, key, name in [(1, "x7", "a"), (2, "qa", "b"), (2, "qb", "b")]
     )
     assert steadied(new, again, old).files == {"f": b'port = 2\nkey = "x7"\nid = "b-qa"\n'}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ({"a/README.md": "How to deploy"}, {"b/README.md": "Plugins go here"}),
+        ({"a/__init__.py": ""}, {"b/__init__.py": ""}),
+        ({"a/__init__.py": "", "a/main.py": "deploy()"}, {"b/__init__.py": "", "b/main.py": "serve()"}),
+    ],
+)
+def test_the_projects_files_stay_where_only_a_files_name_suggests_that_their_folder_moved(tmp_path, old, new):
+    files, result = merged(tmp_path, old, new, old | {"a/own.py": "own"})
+    assert files == new | {"a/own.py": "own"}
+    assert "a/own.py" in result.notes[0]
+
+
+def test_a_package_of_one_file_is_renamed_if_the_template_says_so_elsewhere(tmp_path):
+    def of(name):
+        return {f"{name}/__init__.py": f'"""{name}."""', "pyproject.toml": f'name = "{name}"'}
+
+    files, _ = merged(tmp_path, of("shop"), of("store"), of("shop") | {"shop/own.py": "own"})
+    assert files == of("store") | {"store/own.py": "own"}
