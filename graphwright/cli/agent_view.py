@@ -57,7 +57,8 @@ class View:
     def conclude(self, result: AgentOutput) -> None:
         self.end_line()
         already_shown = self._live and sys.stdout.isatty() and self._text.strip()
-        if text := result["report"] if already_shown else result["final_answer"]:
+        text = result["report"] if already_shown else result["final_answer"]
+        if text:
             show(text)
         steps = counted(result["steps"], "step")
         status = result["status"] if result["written_files"] or result["errors"] else "no change"

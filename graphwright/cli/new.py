@@ -140,7 +140,8 @@ def new(
     if as_json:
         typer.echo(json.dumps(result))
     else:
-        show_outcome(result, f" -w {shlex.quote(str(workspace))}" if workspace else "")
+        is_kept = root is not None and bool(Workspace(root).record(result["run_id"]).kept)
+        show_outcome(result, f" -w {shlex.quote(str(workspace))}" if workspace else "", is_kept=is_kept)
     if result["status"] == "aborted" and (as_json or not sys.stdout.isatty()):  # else it was just read
         terminal.say(f"error: {result['errors'][0]}")
     raise typer.Exit(EXIT_CODES[result["status"]])

@@ -17,7 +17,7 @@ from graphwright.state import ToolState, usage_line
 _NEVER_WRAPS = 10_000
 
 
-def show_outcome(result: ToolState, workspace_option: str) -> None:
+def show_outcome(result: ToolState, workspace_option: str, *, is_kept: bool = False) -> None:
     folder = Path(result["folder"])
     shown_folder = short_path(folder)
     paths, deleted = [file["path"] for file in result["files_to_write"]], result["deleted_files"]
@@ -32,7 +32,7 @@ def show_outcome(result: ToolState, workspace_option: str) -> None:
     show_verdict(result["status"], verdict, after_checks=bool(result["checks"]))
     run = result["run_id"] + workspace_option
     show(whereabouts.replace(str(folder), shown_folder).replace(result["run_id"], run))
-    if "graphwright apply" in whereabouts:
+    if is_kept:
         show(f"To read it first: graphwright log {run}")
     cost = "" if (amount := result.get("cost")) is None else f", cost {money(amount)}"
     show(f"{usage_line(result['usage'])}{cost}, {result['seconds']:.1f} s")

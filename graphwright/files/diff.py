@@ -61,7 +61,7 @@ def _file_patch(file: FileDiff) -> Iterator[str]:
     elif old_mode != new_mode:
         yield f"old mode {old_mode}\nnew mode {new_mode}\n"
     if (file.old or b"") != (file.new or b""):
-        name = file.path + "\t" * (" " in file.path)
+        name = f"{file.path}\t" if " " in file.path else file.path  # the tab shows `patch` where the name ends
         yield "--- /dev/null\n" if file.old is None else f"--- a/{name}\n"
         yield "+++ /dev/null\n" if file.new is None else f"+++ b/{name}\n"
         yield from _hunks(_lines(file.old), _lines(file.new))

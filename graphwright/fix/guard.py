@@ -30,7 +30,7 @@ class Guard:
         self._project = project
         self._only = only
         self._scope = GitIgnoreSpec.from_lines(pattern.removeprefix("./") for pattern in only)
-        # A script that the command names is the judge, unless the user says that it is the patient.
+        # A script named by --check is read-only, unless --only gives its exact path.
         words = [word.removeprefix("./") for word in re.findall(r"[\w./-]+", command or "")]
         named = {*words, *(f"{word.replace('.', '/')}.py" for word in words)}
         self._judges = {path for path in named & project.paths if path not in only}

@@ -58,12 +58,13 @@ async def check_folder(
     checks, status = judgement.checks, verdict.status_of(judgement.checks)
     if status != "failing" and (lack := verdict.could_not_run(checks)):
         raise MachineError(f"{folder} cannot be checked here: {lack}")
-    evidence = verdict.evidence(checks) if checks else "no project was found in it; give a command with --check"
+    if not checks:
+        raise UsageError(f"no project was found in {folder.absolute()}: name another folder, or give --check a command")
     return FolderReport(
         version=VERSION,
         folder=str(folder.absolute()),
         status=status,
-        final_answer=f"{status}: {evidence}",
+        final_answer=f"{status}: {verdict.evidence(checks)}",
         checks=checks,
         errors=describe(checks),
         recipes=[asdict(recipe) for recipe in judgement.recipes],

@@ -58,7 +58,9 @@ class Entry:
 def product_files(files: Files) -> list[str]:
     """The source files that make up the product, the likeliest entry points first."""
     paths = [path for path in sources_in_reach(files) if path.count(".") == 1 and module_name(path)]
-    product = [path for path in paths if not (is_aside(path) or _CHORES.search(path))] or paths[: len(paths) == 1]
+    product = [path for path in paths if not (is_aside(path) or _CHORES.search(path))]
+    if len(paths) == 1:  # the only source file is the product, whatever its name
+        product = paths
     return sorted(product, key=lambda path: (name_of(path) not in USUAL_ENTRY_POINTS, path.count("/")))
 
 

@@ -144,7 +144,7 @@ async def _prepare_and_start(site: Site, entry: Entry | None) -> _Seen:
     for page, output in started.errors.items():
         if _WANTS_A_PARAMETER.search(output):
             continue
-        _note(site, f"GET {page} gives 500: it", Started(1, output), seen, must_succeed=True)
+        _note(site, f"GET {page}", Started(1, output), seen, must_succeed=True, symptom="gives 500")
     seen.pages, seen.addresses = started.found_pages, started.addresses(recipe.start)
     seen.findings += await in_thread(_lacks_websockets, site)
     return seen
@@ -169,21 +169,26 @@ async def _request_in_process(site: Site, entry: Entry) -> Started:
         return Started(outcome.exit_code or 1, outcome.stderr.replace(f"{site.draft.root}/", ""))
 
 
-def _note(site: Site, doing: str, started: Started, seen: _Seen, *, must_succeed: bool = False) -> bool:
+def _note(
+    site: Site, doing: str, started: Started, seen: _Seen, *, must_succeed: bool = False, symptom: str = ""
+) -> bool:
     """Record what went wrong, and say whether anything did. A program may fairly fail for want of input."""
     if not (started.exit_code or (must_succeed and started.exit_code is None)):
         return False
-    output = started.output.replace(f"{site.cwd}/", "").replace(
-        f"{site.part.folder}/" if site.part.folder else "\0", ""
-    )
+    output = started.output.replace(f"{site.cwd}/", "")
+    if site.part.folder:
+        output = output.replace(f"{site.part.folder}/", "")
+    subject = f"{doing} {symptom}: it" if symptom else doing
     crash = last_crash(output, site.part.files)
     if need := site.absent_need(output, started.refused_tcp) or (crash and _setting_needed(site, crash)):
-        seen.unseen.append(f"{doing.partition(' gives')[0]} needs {need}")
+        seen.unseen.append(f"{doing} needs {need}")
     elif crash and (must_succeed or not crash.is_for_want_of_input(started.read_input)):
-        seen.findings.append(Finding(path=crash.path, message=f"{doing} raises {crash.error}\n{crash.places}".strip()))
+        seen.findings.append(
+            Finding(path=crash.path, message=f"{subject} raises {crash.error}\n{crash.places}".strip())
+        )
     elif not crash and started.exit_code and (must_succeed or started.exit_code > 125 or _CANNOT_START.search(output)):
         last = output.strip().rpartition("\n")[2][:300] or "with no word of why"
-        seen.findings.append(Finding(path="", message=f"{doing} fails: {last}\n{clip(output, 1500)}".strip()))
+        seen.findings.append(Finding(path="", message=f"{subject} fails: {last}\n{clip(output, 1500)}".strip()))
     else:
         return False
     return True

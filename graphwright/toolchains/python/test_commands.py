@@ -126,9 +126,9 @@ def _usable(line: str, files: Files) -> TestCommand | None:
     words = list(command.arguments)
     while words:
         word = words.pop(0)
-        if (name := word.partition("=")[0]) in _REPORTING or re.fullmatch(r"-[vqsx]+|-v\d|-n\w+", word):
-            takes_value = word == name and (_REPORTING.get(name) or (word == "-v" and "".join(words[:1]).isdigit()))
-            del words[: bool(takes_value and words and not words[0].startswith("-"))]
+        if word.partition("=")[0] in _REPORTING or re.fullmatch(r"-[vqsx]+|-v\d|-n\w+", word):
+            if words and _is_value_of(word, words[0]):
+                words.pop(0)
         else:
             kept.append(word)
     if command.runner == "pytest":
@@ -139,6 +139,12 @@ def _usable(line: str, files: Files) -> TestCommand | None:
     elif (kept[0] != "-m" and kept[0] not in files) or any(re.search(r"[A-Z]\w+(\.\w+)?$", word) for word in kept):
         return None
     return TestCommand(command.runner, tuple(kept), command.variables)
+
+
+def _is_value_of(option: str, word: str) -> bool:
+    if option == "-v":  # Django's takes a level, and pytest's none
+        return word.isdigit()
+    return bool(_REPORTING.get(option)) and not word.startswith("-")
 
 
 def _exists(place: str, files: Files) -> bool:
