@@ -14,7 +14,7 @@ class FileArtifact(TypedDict):
 
     path: str
     content: str
-    # Only in the result of a run with a template and no workspace:
+    # Only among the user's tests, and in the result of a run with no workspace:
     encoding: NotRequired[Literal["base64"]]
     executable: NotRequired[bool]
 

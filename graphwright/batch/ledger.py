@@ -20,6 +20,7 @@ from graphwright.batch.results import RESULTS_NAME, JobResult
 from graphwright.errors import UsageError
 from graphwright.files import Workspace, digest
 from graphwright.files.disk_errors import DiskError
+from graphwright.new.artifacts import content_of
 from graphwright.state import RunState
 
 VERSION = 3
@@ -113,7 +114,8 @@ class Ledger:
 
     def store_draft(self, job: BatchJob, state: RunState, render: str = "") -> None:
         """Claims the files before they are written, so that no crash leaves output that we do not know as ours."""
-        files = [(job.name, file["path"], digest(file["content"].encode())) for file in state["files_to_write"]]
+        written = [*state["files_to_write"], *(file for file in state.get("user_tests", ()) if "encoding" in file)]
+        files = [(job.name, file["path"], digest(content_of(file))) for file in written]
         with self.transaction() as database:
             database.execute("REPLACE INTO drafts VALUES (?, ?, ?)", (job.name, job.fingerprint, json.dumps(state)))
             database.executemany("INSERT OR IGNORE INTO outputs VALUES (?, ?, ?)", files)

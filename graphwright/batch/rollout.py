@@ -18,6 +18,7 @@ from graphwright.delivery import Offer, keep
 from graphwright.errors import GraphwrightError, MachineError
 from graphwright.files import Change, Folder, Run, Workspace, digest
 from graphwright.judge import verdict
+from graphwright.new.artifacts import content_of
 from graphwright.new.host_checks import HostCheckError
 from graphwright.state import Check, Status
 from graphwright.templates import Order, Rendered, Template
@@ -147,7 +148,7 @@ class Rollout:
         folder, own = Folder(self._workspace.target(job.name), hard_links=True), self._ledger.outputs(job.name)
         changes = {}
         for file in job.tests:
-            path, content = file["path"], file["content"].encode()
+            path, content = file["path"], content_of(file)
             now = folder.digest(path) if folder.status(path) else None
             if now is None or (now != digest(content) and (path, now) in own):
                 changes[path] = Change(path, content, now)

@@ -7,11 +7,12 @@ from graphwright.concurrency import held, in_thread
 from graphwright.errors import ConflictError, UsageError
 from graphwright.files import Draft
 from graphwright.new import scaffold
-from graphwright.new.generation import as_artifacts, as_files, checked_requirement
+from graphwright.new.artifacts import artifacts_of
+from graphwright.new.generation import as_files, checked_requirement
 from graphwright.new.resuming import journal_folder, thread_id
 from graphwright.new.services import Services
 from graphwright.new.staging import stage
-from graphwright.new.user_tests import load_tests, placed_tests
+from graphwright.new.user_tests import load_tests, with_placed_tests
 from graphwright.phrases import name_some
 from graphwright.sandbox import why_no_sandbox
 from graphwright.state import RunState, no_usage
@@ -116,7 +117,8 @@ def lay_template(services: Services, state: RunState, draft: Draft, template: Re
 
 def place_tests(services: Services, state: RunState) -> None:
     spec = services.spec(state)
-    state["user_tests"] = as_artifacts(placed_tests(spec.user_tests, spec.existing, {}))
+    spec = with_placed_tests(spec, {})
+    state["user_tests"] = artifacts_of(spec.user_tests, spec.test_data)
 
 
 def watch(state: RunState, draft: Draft, paths: Iterable[str]) -> None:

@@ -2,21 +2,22 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, count
 
 from graphwright.checks.tree import Files, Tree
 from graphwright.files.paths import join
 from graphwright.new import readme
+from graphwright.new.artifacts import artifacts_of
 from graphwright.new.examples.reading import CommandExample
 from graphwright.new.examples.test_file import EXAMPLES_HEADING, binding_examples, example_tests, starts_project
 from graphwright.new.spec import Spec
-from graphwright.new.user_tests import placed_tests
-from graphwright.state import Check, FileArtifact, RunState
+from graphwright.new.user_tests import with_placed_tests
+from graphwright.state import Check, RunState
 from graphwright.toolchains.base import Part
 from graphwright.toolchains.python.conventions import EXAMPLES_PATH
-from graphwright.toolchains.python.entry import find_entry
+from graphwright.toolchains.python.entry import Entry, find_entry
 from graphwright.toolchains.python.manifest import REQUIREMENTS
 from graphwright.toolchains.python.requirements_txt import completed_requirements, with_users_lines
 from graphwright.toolchains.recipe import README, Recipe, with_recipes
@@ -33,6 +34,7 @@ class Completed:
     recipe: Recipe  # of the part that is started first
     other_recipes: Sequence[Recipe] = ()
     user_tests: Files = field(default_factory=dict)  # where they now lie
+    test_data: Mapping[str, bytes] = field(default_factory=dict)
 
     def as_state(self) -> RunState:
         update = RunState(
@@ -42,7 +44,7 @@ class Completed:
             other_parts=[[*_set_up(recipe), recipe.start] for recipe in self.other_recipes],
         )
         if self.user_tests:
-            update["user_tests"] = [FileArtifact(path=path, content=text) for path, text in self.user_tests.items()]
+            update["user_tests"] = artifacts_of(self.user_tests, self.test_data)
         return update
 
     def with_addresses(self, checks: Sequence[Check]) -> "Completed":
@@ -59,8 +61,10 @@ def _set_up(recipe: Recipe) -> list[str]:
 
 def complete(authored: Files, spec: Spec) -> Completed:
     """The model's files with the user's tests and all that follows from them. None of the model's is rewritten."""
-    authored = {path: text for path, text in authored.items() if path not in spec.user_tests}
-    spec = replace(spec, user_tests=placed_tests(spec.user_tests, spec.with_files({}), authored))
+    given = {*spec.user_tests, *spec.test_data}
+    authored = {path: text for path, text in authored.items() if path not in given}
+    spec = with_placed_tests(spec, authored)
+    authored = {path: text for path, text in authored.items() if path not in spec.test_data}
     files, derived = {**authored, **spec.user_tests}, []
     for path in authored:
         if path.endswith(_IGNORE_FILES) and path in spec.existing:
@@ -75,13 +79,13 @@ def complete(authored: Files, spec: Spec) -> Completed:
             files[path] = text
             derived.append(path)
     parts = _parts(files, spec)
-    recipes = [replace(part.recipe, start=_start(part, spec)) for part in parts]
+    recipes = [replace(part.recipe, start=_start(part, authored, spec)) for part in parts]
     if text := readme.readme_for(files, spec, parts, recipes):
         if README not in files:
             derived.append(README)
         files[README] = text
     first, *others = [recipe for recipe in recipes if recipe.start] or [spec.recipe or Recipe()]
-    return Completed(files, derived, first, others, spec.user_tests)
+    return Completed(files, derived, first, others, spec.user_tests, spec.test_data)
 
 
 def examples_in(files: Files, spec: Spec) -> list[str]:
@@ -132,15 +136,26 @@ def _with_users_patterns(users: str, models: str) -> str:
     return "\n".join([*users.splitlines(), *new, ""]) if new else users
 
 
-def _start(part: Part, spec: Spec) -> str:
+def _start(part: Part, authored: Files, spec: Spec) -> str:
     """For a script, a stated example shows more than its bare name does."""
     start = part.recipe.start
     if part.toolchain.name != "python" or spec.declared.get("run"):
         return start
     entry = find_entry(part.files)
-    if entry is None or entry.kind != "script" or not start.endswith(entry.command):
+    if entry is None or entry.is_server or not start.endswith(entry.command):
         return start
+    if entry.kind == "library":
+        return start.removesuffix(entry.command) + _models_library(entry, part, authored, spec).command
     for example in binding_examples(spec.requirement, spec.declared.get("examples")):
         if isinstance(example, CommandExample) and not example.stdin and starts_project(example, part.files):
             return start.removesuffix(entry.command) + shlex.join(["python", *example.arguments])
     return start
+
+
+def _models_library(entry: Entry, part: Part, authored: Files, spec: Spec) -> Entry:
+    """A module of the template's says little of what was asked for. Prefer one that the model added, or changed."""
+    if join(part.folder, entry.path) not in spec.template.files:
+        return entry
+    added = {path: text for path, text in authored.items() if path not in spec.template.files}
+    found = (find_entry(Tree.of(files).under(part.folder)) for files in (added, authored))
+    return next((each for each in found if each and each.kind == "library"), entry)

@@ -6,17 +6,17 @@ import time
 from graphwright.concurrency import in_thread
 from graphwright.judge import verdict
 from graphwright.new import scaffold
+from graphwright.new.artifacts import artifact_of
 from graphwright.new.generation import as_files
 from graphwright.new.resuming import forget_replies
 from graphwright.new.services import Services
 from graphwright.new.staging import stage
-from graphwright.new.verify import VERIFICATION_IS_OFF
 from graphwright.phrases import counted
 from graphwright.state import FileArtifact, RunState
 
 
 async def final(services: Services, state: RunState) -> RunState:
-    evidence = _evidence(state)
+    evidence = _evidence(services, state)
     await in_thread(services.run(state).finish, state["status"], evidence)
     await in_thread(forget_replies, services.workspace, state)
     answer = f"{state['status']}: {evidence}\n{_whereabouts(services, state)}"
@@ -26,7 +26,8 @@ async def final(services: Services, state: RunState) -> RunState:
     update = RunState(final_answer=answer, seconds=round(time.time() - state["started"], 2), rendered=None)
     deleted = set(state.get("deleted_files", ()))
     update["template_files"] = [path for path in state.get("template_files", ()) if path not in deleted]
-    if state.get("template_files") and not services.has_workspace and state["status"] != "aborted":
+    has_more = state.get("template_files") or any("encoding" in file for file in state.get("user_tests", ()))
+    if has_more and not services.has_workspace and state["status"] != "aborted":
         update["files_to_write"] = await in_thread(_whole_project, services, state)
     await in_thread(scaffold.forget, services.workspace, state)
     return update
@@ -34,16 +35,15 @@ async def final(services: Services, state: RunState) -> RunState:
 
 def _whole_project(services: Services, state: RunState) -> list[FileArtifact]:
     changes, _ = stage(services.workspace, state, as_files(state["files_to_write"]))
-    return [scaffold.artifact_of(c.path, c.content, c.mode) for c in changes if c.content is not None and not c.folder]
+    return [artifact_of(c.path, c.content, c.mode) for c in changes if c.content is not None and not c.folder]
 
 
-def _evidence(state: RunState) -> str:
+def _evidence(services: Services, state: RunState) -> str:
     checks = state["checks"]
     if state["status"] == "aborted":
         return state["errors"][0]
     if not checks:
-        is_off = state["stop_reason"] == VERIFICATION_IS_OFF
-        return "nothing was checked" if is_off else "no check applies; give one with --check"
+        return "no check applies; give one with --check" if services.verify else "nothing was checked"
     evidence = verdict.evidence(checks)
     return f"{evidence}; stopped as {state['stop_reason']}" if verdict.to_repair(checks) else evidence
 

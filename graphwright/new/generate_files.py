@@ -37,8 +37,8 @@ async def generate_files(services: Services, job: RunState) -> RunState:
             if state["requirement"]:
                 await _plan_and_write(services, state, draft)
             else:
-                state["files_to_write"] = state["user_tests"]
-                beginning.watch(state, draft, as_files(state["user_tests"]))
+                state["files_to_write"] = as_artifacts(as_files(state["user_tests"]))
+                beginning.watch(state, draft, [file["path"] for file in state["user_tests"]])
         except SharedBudgetError:
             raise
         except (UnusableReply, ModelError, ConflictError, RefusedError, LimitError) as error:
@@ -104,7 +104,8 @@ async def _generate(services: Services, state: RunState, draft: Draft, writer: W
         state["files_to_write"] = as_artifacts(files)
         # A repair may bring in a derived file later, and an edit made meanwhile must still show.
         derivable = (path for path in state["existing"] if path.endswith(_DERIVABLE))
-        await in_thread(beginning.watch, state, draft, [*files, *spec.removed, *spec.moves, *derivable])
+        tests = (file["path"] for file in state["user_tests"])
+        await in_thread(beginning.watch, state, draft, [*files, *tests, *spec.removed, *spec.moves, *derivable])
 
 
 def _notes_on_examples(files: Files, spec: Spec) -> list[str]:

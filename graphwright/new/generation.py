@@ -40,7 +40,8 @@ def as_artifacts(files: Files) -> list[FileArtifact]:
 
 
 def as_files(artifacts: list[FileArtifact]) -> dict[str, str]:
-    return {artifact["path"]: artifact["content"] for artifact in artifacts}
+    """Those that are text."""
+    return {artifact["path"]: artifact["content"] for artifact in artifacts if "encoding" not in artifact}
 
 
 def authored(state: RunState) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """A template's files, which start a run's draft. They wait beside the run's records, so that the state stays small."""
 
-import base64
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -10,9 +9,8 @@ from graphwright.errors import GraphwrightError, UsageError
 from graphwright.files import Change, Draft, Folder, Workspace, digest
 from graphwright.files.disk_errors import as_disk_error
 from graphwright.files.records import RUNS
-from graphwright.files.text import is_text
 from graphwright.judge.bench import TakeDraft
-from graphwright.state import FileArtifact, RunState
+from graphwright.state import RunState
 from graphwright.templates import Rendered
 
 _VERSION = 1
@@ -57,13 +55,3 @@ def drafts_with(workspace: Workspace, project: str | None, changes: Sequence[Cha
     with workspace.draft(project) as ground:
         ground.apply(changes)
         yield partial(Draft.take, ground.root, borrow=True)
-
-
-def artifact_of(path: str, content: bytes, mode: int | None) -> FileArtifact:
-    if is_text(content):
-        artifact = FileArtifact(path=path, content=content.decode())
-    else:
-        artifact = FileArtifact(path=path, content=base64.b64encode(content).decode(), encoding="base64")
-    if mode and mode & 0o100:
-        artifact["executable"] = True
-    return artifact

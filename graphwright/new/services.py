@@ -15,6 +15,7 @@ from graphwright.files import Draft, Folder, Run, Workspace
 from graphwright.models import Gateway, Session
 from graphwright.models.budget import Hold
 from graphwright.new import scaffold
+from graphwright.new.artifacts import binaries_in
 from graphwright.new.generation import as_files, writer_for
 from graphwright.new.host_checks import HostCheck
 from graphwright.new.no_workspace import NoWorkspace
@@ -92,6 +93,7 @@ class Services:
             requirement=state["requirement"],
             guidance=self.guidance,
             user_tests=as_files(state["user_tests"]),
+            test_data=binaries_in(state["user_tests"]),
             command=self.check,
             existing=Tree(state["existing"], load),
             may_replace=self.may_replace,

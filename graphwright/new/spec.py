@@ -1,7 +1,7 @@
 """What a project is asked to be, and the folder that it goes into."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from graphwright.checks.tree import Files, Tree
@@ -18,6 +18,7 @@ class Spec:
     requirement: str
     guidance: str = ""  # a skill's instructions
     user_tests: Files = field(default_factory=dict)
+    test_data: Mapping[str, bytes] = field(default_factory=dict)  # what came with them and is not text
     command: str | None = None  # the user's `--check`
     existing: Tree = field(default_factory=lambda: Tree.of({}))  # the user's files in the target, and the template's
     may_replace: bool = False

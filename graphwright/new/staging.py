@@ -9,6 +9,7 @@ from graphwright.delivery import Offer, keep
 from graphwright.errors import GraphwrightError, MachineError
 from graphwright.files import Change, Workspace
 from graphwright.files.paths import parents
+from graphwright.new.artifacts import binaries_in
 from graphwright.new.generation import as_files
 from graphwright.new.scaffold import rendered_of
 from graphwright.new.spec import removed_by
@@ -25,15 +26,18 @@ def stage(
     earlier, template = state.get("replaces") or {}, rendered_of(workspace, state)
     declared = state.get("declared", {})
     removed = removed_by(declared)
+    test_data = binaries_in(state.get("user_tests", ()))
+    laid = [change for change in template.changes() if change.path not in test_data]
+    laid += [Change(path, content, None) for path, content in test_data.items()]
     touched = {*files, *removed, *(new for _, new in declared.get("move", ()))}
     run = workspace.run(state["run_id"], state.get("project"))
-    with workspace.draft(run.project, only=[*touched, *earlier, *template.files]) as draft:
+    with workspace.draft(run.project, only=[*touched, *earlier, *template.files, *test_data]) as draft:
         ours = [path for path, digest in earlier.items() if draft.base(path) == digest]
         tools = FileTools(draft.root, run=run if logged else None)
         for path in ours:
-            if path not in files and path not in template.files:
+            if path not in files and path not in template.files and path not in test_data:
                 tools.delete_file(path)
-        given = [replace(c, base=draft.base(c.path)) for c in template.changes() if c.result() != draft.base(c.path)]
+        given = [replace(c, base=draft.base(c.path)) for c in laid if c.result() != draft.base(c.path)]
         draft.apply([change for change in given if change.path in touched])
         _reshape(tools, declared, files)
         for path, content in files.items():

@@ -1,21 +1,29 @@
 """The user's own acceptance tests, as files of the project."""
 
+import base64
+import binascii
 import os
 import posixpath
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from graphwright import limits
 from graphwright.checks.tree import Files, Tree
 from graphwright.errors import LimitError, RefusedError, UsageError
 from graphwright.files import Draft, check_path
-from graphwright.files.paths import is_within, join
+from graphwright.files.paths import is_within, join, name_of
 from graphwright.files.text import is_text
+from graphwright.new.artifacts import artifact_of
+from graphwright.new.spec import Spec
 from graphwright.state import FileArtifact
 from graphwright.toolchains.python.roles import is_test_module
 from graphwright.toolchains.python.source import syntax_error
 from graphwright.toolchains.registry import TOOLCHAINS
 
+_CODE = re.compile(r"\.(?:py|go|rs|(?:test|spec)\.[cm]?[jt]sx?)$")
+_LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini")
 _PYTHON_NAME = "test_acceptance.py"
 _OTHER_LANGUAGES = {
     "acceptance_test.go": r"^package \w+",
@@ -47,24 +55,36 @@ def load_tests(
         remedy = "pass a pathlib.Path, or allow a folder with build_graph(tests_from=...)"
         raise UsageError(f"tests is a string that holds no source text, and a string names no file here: {remedy}")
     for file in files:
+        if "encoding" in file and _CODE.search(file["path"]):
+            raise UsageError(f"your test file {file['path']} is not UTF-8 text")
         if file["path"].endswith(".py") and (error := syntax_error(file["content"])):
             raise UsageError(f"your test file {file['path']} is not valid Python: {error}")
     return files
 
 
-def placed_tests(tests: Files, existing: Tree, authored: Files) -> dict[str, str]:
+def with_placed_tests(spec: Spec, authored: Files) -> Spec:
+    placed = placed_tests({**spec.user_tests, **spec.test_data}, spec.with_files({}), authored)
+    return replace(
+        spec,
+        user_tests={path: content for path, content in placed.items() if isinstance(content, str)},
+        test_data={path: content for path, content in placed.items() if isinstance(content, bytes)},
+    )
+
+
+def placed_tests(tests: Mapping[str, str | bytes], existing: Tree, authored: Files) -> dict[str, str | bytes]:
     """The user's tests, each where its toolchain can run it in this project. Helpers and data go with their tests."""
-    movable = {path: text for path, text in tests.items() if path not in existing}
+    movable = [path for path in tests if path not in existing]
     if not movable:
         return dict(tests)
-    project = existing.with_changes({path: text.encode() for path, text in {**authored, **tests}.items()})
+    texts = {path: content for path, content in tests.items() if isinstance(content, str)}
+    project = existing.with_changes({path: text.encode() for path, text in {**authored, **texts}.items()})
     places = {
         path: toolchain.place_for_test(path, project, tests.keys())
         for toolchain in TOOLCHAINS
-        for path in toolchain.test_files(movable)
+        for path in toolchain.test_files({path: texts[path] for path in movable if path in texts})
     }
     folders = {posixpath.dirname(path): posixpath.dirname(place) for path, place in places.items()}
-    for path in movable.keys() - places.keys():
+    for path in set(movable) - places.keys():
         if (home := max((each for each in folders if is_within(path, each)), key=len, default=None)) is not None:
             places[path] = join(folders[home], posixpath.relpath(path, home or "."))
     placed = {places.get(path, path): text for path, text in tests.items()}
@@ -79,6 +99,11 @@ def _name_for(text: str) -> str:
 
 def _given(file: object) -> FileArtifact:
     match file:
+        case {"path": str(path), "content": str(content), "encoding": "base64"}:
+            try:
+                return artifact_of(check_path(path), base64.b64decode(content, validate=True))
+            except binascii.Error as error:
+                raise UsageError(f"your test file {path} is not base64: {error}") from error
         case {"path": str(path), "content": str(content)}:
             return FileArtifact(path=check_path(path), content=content)
     raise UsageError('each of the test files must be {"path": text, "content": text}')
@@ -88,7 +113,9 @@ def _read(source: Path, target: Path | None) -> list[FileArtifact]:
     if os.path.isdir(source):  # noqa: PTH112  # unlike Path's, this takes any text
         root = source
         with Draft.take(source) as listing:  # leaves out secrets, caches and ignored files
-            names = [name for name in listing.paths() if _is_wanted(name, listing.original(name))]
+            names = [name for name in listing.paths() if name_of(name) not in _LEFT_BY_FILE_MANAGERS]
+            if target and root.is_relative_to(target.resolve()):  # its binaries are in place, whatever their size
+                names = [name for name in names if _CODE.search(name) or is_text(listing.original(name) or b"")]
     elif os.path.isfile(source):  # noqa: PTH113
         root, names = source.parent, [source.name]
     else:
@@ -104,18 +131,11 @@ def _read(source: Path, target: Path | None) -> list[FileArtifact]:
     return [_file(root / name, f"tests/{name}") for name in names]
 
 
-def _is_wanted(name: str, content: bytes | None) -> bool:
-    """A file manager's leavings and pictures lie in many a folder. A module that is not text is still an error."""
-    return name.endswith(".py") or content is None or is_text(content)
-
-
 def _file(source: Path, path: str) -> FileArtifact:
     if source.stat().st_size > limits.TEXT_FILE_BYTES:
-        raise LimitError(f"{source} is past the limit of {limits.TEXT_FILE_BYTES:,} bytes for a text file")
+        raise LimitError(f"{source} is past the limit of {limits.TEXT_FILE_BYTES:,} bytes for a file")
     try:
-        return FileArtifact(path=check_path(path), content=source.read_bytes().decode())
-    except UnicodeDecodeError as error:
-        raise UsageError(f"{source} is not UTF-8 text, as tests and their data must be") from error
+        return artifact_of(check_path(path), source.read_bytes())
     except RefusedError as error:
         raise UsageError(f"{source} cannot be a test: {error}") from error
 

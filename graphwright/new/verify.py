@@ -18,8 +18,6 @@ from graphwright.new.writer import Writer
 from graphwright.nodes import emit
 from graphwright.state import NextStep, RunState
 
-VERIFICATION_IS_OFF = "verification is off"
-
 
 async def verify(services: Services, state: RunState) -> RunState:
     if state["status"] == "aborted" or not services.verify:
@@ -49,7 +47,7 @@ async def verify(services: Services, state: RunState) -> RunState:
 
 def _unchecked(state: RunState) -> RunState:
     """Even with no verification, a project that lacks a planned file is failing."""
-    update = RunState(stop_reason=state["stop_reason"] or VERIFICATION_IS_OFF, next_step="done")
+    update = RunState(stop_reason=state["stop_reason"] or "verification is off", next_step="done")
     if state["status"] != "aborted" and (checks := planned_files(state, {})):
         update.update(RunState(status="failing", checks=checks, errors=[*state["errors"], *results.describe(checks)]))
     return update

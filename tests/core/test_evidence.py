@@ -133,7 +133,6 @@ def test_user_tests_as_a_folder_bring_their_fixtures_and_data(ws, tmp_path):
     )
     (folder / ".env").write_text("SECRET=1")
     (folder / ".DS_Store").write_bytes(b"\0\0\0\1Bud1")
-    (folder / "shot.png").write_bytes(b"\x89PNG\0")
     model = planner({"calc.py": RIGHT})
     assert generate(ws, model, tests=folder)["final_answer"].startswith("verified: your tests: 1 passed")
     assert set(on_disk(ws)) == {"calc.py", "README.md", "tests/sum.txt", "tests/conftest.py", "tests/test_it.py"}
@@ -156,6 +155,8 @@ def test_user_tests_in_the_target_stay_where_and_as_they_are(ws):
         ("def test(:\n    pass\n", "not valid Python"),
         ([{"path": "a.test.js", "content": ""}], "--check"),
         ([{"path": "test_a.py"}], "content"),
+        ([{"path": "a.test.js", "content": "/w==", "encoding": "base64"}], "not UTF-8"),
+        ([{"path": "a.png", "content": "?", "encoding": "base64"}], "not base64"),
     ],
 )
 def test_unusable_user_tests_are_refused_before_any_call(ws, tests, message):

@@ -188,3 +188,9 @@ def test_the_example_a_bad_answer_and_no_copy_without_a_workspace(ws, capsys, tm
         "files_to_write"
     ]
     assert list((tmp_path / "tmp").iterdir()) == []
+
+
+def test_the_command_for_a_library_shows_the_models_module(ws):
+    template = Rendered({"settings.py": b"DEBUG = False\n"}, {"settings.py": 0o644})
+    result = generate(ws, planner({"calc.py": RIGHT}), template=template, verify=False)
+    assert result["run_command"] == "python -m pydoc calc"
