@@ -16,9 +16,9 @@ class FileTools(GuardedTools):
     """Changes go straight to the draft at `root`. Each call and each refusal is logged to `run`."""
 
     def __init__(self, root: Path, scope: Sequence[str] = (), run: Run | None = None) -> None:
-        super().__init__(Folder(Path(root)), scope)
+        self._draft = Draft.at(Path(root))
+        super().__init__(self._draft.folder if self._draft else Folder(Path(root)), scope)
         self.run = run
-        self._draft = Draft.at(self.root)
 
     @property
     def _intent(self) -> Intent:
