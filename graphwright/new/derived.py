@@ -69,16 +69,20 @@ def complete(authored: Files, spec: Spec) -> Completed:
     for path in authored:
         if path.endswith(_IGNORE_FILES) and path in spec.existing:
             files[path] = _with_users_patterns(spec.existing[path], files[path])
-    for part in _python_parts(files, spec):
+    parts, before = _parts(files, spec), dict(files)
+    for part in _in_python(parts):
         files |= _examples(part, files, spec)
-    for part in _python_parts(files, spec):  # found again, as the examples' tests may import more
+    if files != before:  # the examples' tests may import more
+        parts, before = _parts(files, spec), dict(files)
+    for part in _in_python(parts):
         path = join(part.folder, REQUIREMENTS)
         if path in files and path in spec.existing:
             files[path] = with_users_lines(spec.existing[path], files[path])
         elif path not in files and (text := _requirements(part, spec)):
             files[path] = text
             derived.append(path)
-    parts = _parts(files, spec)
+    if files != before:
+        parts = _parts(files, spec)
     recipes = [replace(part.recipe, start=_start(part, authored, spec)) for part in parts]
     if text := readme.readme_for(files, spec, parts, recipes):
         if README not in files:
@@ -104,8 +108,8 @@ def _parts(files: Files, spec: Spec) -> list[Part]:
     ]
 
 
-def _python_parts(files: Files, spec: Spec) -> list[Part]:
-    return [part for part in _parts(files, spec) if part.toolchain.name == "python"]
+def _in_python(parts: Sequence[Part]) -> list[Part]:
+    return [part for part in parts if part.toolchain.name == "python"]
 
 
 def _examples(part: Part, files: Files, spec: Spec) -> dict[str, str]:
