@@ -19,6 +19,7 @@ from graphwright.concurrency import in_thread
 from graphwright.delivery import Offer
 from graphwright.errors import GraphwrightError, MachineError
 from graphwright.judge import verdict
+from graphwright.judge.baseline import without_parameters
 from graphwright.judge.judge import Judge
 from graphwright.judge.terms import Terms
 from graphwright.phrases import name_some
@@ -63,7 +64,7 @@ def _keep(services: AgentServices, turn: Turn, update: AgentState) -> None:
 
 
 def _asks_to_mend(task: str, test: str) -> bool:
-    path, *names = test.partition("[")[0].split("::")
+    path, *names = without_parameters(test).split("::")
     return bool(_ABOUT_FAILING_TESTS.search(task)) or any(name in task for name in (path.rpartition("/")[2], *names))
 
 

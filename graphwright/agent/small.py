@@ -7,6 +7,8 @@ from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMes
 
 from graphwright.agent.actions import FINISH, Schema, calling, spelt
 from graphwright.agent.permissions import BUILT_IN, CHANGING
+from graphwright.checks.data_files import data_findings
+from graphwright.editing.replies import UnusableReply
 from graphwright.files.paths import parents
 
 WITHOUT_OPTIONS = frozenset(BUILT_IN) - {"load_skill"}
@@ -14,6 +16,7 @@ WITHOUT_OPTIONS = frozenset(BUILT_IN) - {"load_skill"}
 _LOOKING = "looking_first"
 _FILES_READ = 3
 _LISTED_PATHS = 60
+_SHORT_CHARACTERS = 1000
 _FILE_NAME = re.compile(r"[\w/-]{2,}\.[a-z]{1,5}")
 _SPARE_BESIDE = {
     "file_exists": "list_files",
@@ -48,11 +51,11 @@ _EXAMPLES: list[tuple[str, str, dict[str, str], str, str]] = [
         "I added Luna.",
     ),
     (
-        "Files: cats.md, pets.csv\n\ncats.md:\nTom\nLuna\n\nTask: cats.md belongs in the docs folder",
+        "Files: cats.md, pets.csv\n\ncats.md:\nTom\nLuna\n\nTask: Call cats.md names.md, and keep it in docs",
         "move_file",
-        {"path": "cats.md", "destination": "docs/cats.md"},
-        "Moved cats.md to docs/cats.md",
-        "I moved it.",
+        {"path": "cats.md", "destination": "docs/names.md"},
+        "Moved cats.md to docs/names.md",
+        "I renamed and moved it.",
     ),
 ]
 
@@ -85,6 +88,8 @@ def narrowed(actions: dict[str, Schema], paths: Sequence[str], messages: Sequenc
         "delete_file": everything,
     }
     possible = {name: arguments for name, arguments in actions.items() if (name, {}) not in seen}
+    if not choices["read_file"] and all(len(message.text) < _SHORT_CHARACTERS for message in messages):
+        possible.pop("grep", None)  # all that it could find is in sight, and the model's patterns miss
     for name in choices.keys() & possible.keys():
         if choices[name]:
             properties = actions[name]["properties"] | {"path": {"enum": choices[name]}}
@@ -102,6 +107,14 @@ def _calls_since_a_change(messages: Sequence[AnyMessage]) -> list[tuple[str, Sch
         if isinstance(message, AIMessage):
             calls += [(call["name"], call["args"]) for call in message.tool_calls]
     return calls
+
+
+def check_data(message: AIMessage) -> None:
+    """Inside a JSON string, the model loses track of a data file's own quotes and brackets."""
+    writes = [call["args"] for call in message.tool_calls if call["name"] == "write_file"]
+    files = {str(each.get("path")): str(each.get("content", "")) for each in writes}
+    if findings := data_findings(files, files):
+        raise UnusableReply(f"{findings[0]['path']}: {findings[0]['message']}")
 
 
 def examples(tools: Collection[str]) -> list[BaseMessage]:

@@ -6,7 +6,6 @@ from langchain_core.messages import AnyMessage
 from langgraph.graph.message import add_messages
 from typing_extensions import TypedDict
 
-from graphwright.events import ApprovalRequest
 from graphwright.state import Check, Status, Usage
 
 Stop = Literal["", "done", "steps", "tokens", "time", "repetition", "error"]
@@ -44,11 +43,6 @@ class AgentState(AgentInput, AgentOutput, total=False):
     deleted: list[str]
     left_out: list[str]  # made by a command, and no part of the changes
     approved: bool
-
-
-class AgentApprovalRequest(ApprovalRequest):
-    run_id: str
-    report: str  # what the tests showed, or why the turn stopped early
 
 
 class TextEvent(TypedDict):

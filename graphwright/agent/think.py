@@ -70,7 +70,10 @@ async def _usable_reply(services: AgentServices, session: Session, toolbox: Tool
         request = request_for(services, profile, toolbox, state, room_for(profile) // shrink, complaint)
         try:
             reply = await session.ask(replace(request, sample=attempt), None if request.schema else _text_emitter())
-            return _read(reply, request, has_acted=isinstance(messages[-1], ToolMessage))
+            message = _read(reply, request, has_acted=isinstance(messages[-1], ToolMessage))
+            if profile.small:
+                small.check_data(message)
+            return message
         except ToolsRefusedError as error:  # the profile now says so
             problem = str(error)
         except ContextError as error:

@@ -184,6 +184,22 @@ def test_a_small_model_is_shown_the_named_files_only_through_allowed_tools(ws, a
         assert offered(server.requests[0])["edit_file"]["path"] == {"enum": ["a.txt", "b.txt"]}
 
 
+@pytest.mark.parametrize(("text", "can_search"), [("one", False), ("one\n" * 300, True)])
+def test_a_small_model_cannot_search_what_is_all_in_sight(ws, text, can_search):
+    (ws / "a.txt").write_text(text)
+    server = MockServer([action("finish", answer="Ok")], pages=LLAMA_CPP)
+    on_server(server, ws, "Sort a.txt")
+    assert ("grep" in offered(server.requests[0])) == can_search
+
+
+def test_a_small_models_broken_data_file_is_asked_for_again(ws):
+    writes = [action("write_file", path="a.json", content=text) for text in ('{"n": 1"}}', '{"n": 1}')]
+    server = MockServer([*writes, action("finish", answer="Ok")], pages=LLAMA_CPP)
+    assert on_server(server, ws)["steps"] == 2
+    assert "a.json: it is not valid JSON" in prompt_of(server.requests[1])
+    assert files(ws) == {"a.json": '{"n": 1}'}
+
+
 def exchange(number, size):
     return [call("read_file", path=str(number)), ToolMessage("x" * size, tool_call_id="same")]
 

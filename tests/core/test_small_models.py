@@ -3,7 +3,7 @@ import pytest
 from graphwright import build_graph
 from graphwright.models import open_gateway
 from graphwright.new.small.layout import planned_paths
-from graphwright.new.small.openings import Opening, finished, for_function
+from graphwright.new.small.openings import Opening, after_arguments, finished, for_function, for_source
 from graphwright.new.small.wording import missing_details
 from graphwright.new.spec import Spec
 from graphwright.testing import ScriptedModel
@@ -66,10 +66,8 @@ def test_more_than_a_guard_that_no_test_runs_is_not_verified_and_costs_no_repair
 
 
 def test_a_module_that_no_test_imports_is_a_gap(ws):
-    sources = iter(["def spare():  # pragma: no cover\n    return 1 / 0\n", RIGHT.partition(":")[2]])
-    result, _ = run(
-        ws, continuing(lambda: next(sources)), f"Write src/extra.py. {REQUIREMENT.replace('ops', 'src/ops')}"
-    )
+    respond = continuing("def spare():  # pragma: no cover\n    return 1 / 0\n", RIGHT.partition(":\n   ")[2])
+    result, _ = run(ws, respond, f"Write src/extra.py. {REQUIREMENT.replace('ops', 'src/ops')}")
     assert result["checks"][-1]["summary"] == "no test runs src/extra.py:1, src/extra.py:2"
 
 
@@ -137,18 +135,46 @@ def test_a_later_file_is_begun_with_its_signature_and_what_it_uses_of_the_earlie
     def respond(body):
         if "def test_" in begun(body):
             return "(1) == 2"
-        return "\n    return double(n)\n" if begun(body).endswith("def twice(n):") else RIGHT.partition(":")[2]
+        return " return double(n)\n" if begun(body).endswith("def twice(n):\n   ") else RIGHT.partition(":\n   ")[2]
 
-    run(ws, respond, "ops.py has double(n). more.py has twice(n), which uses it.")
+    _, requests = run(ws, respond, "ops.py has double(n). more.py has twice(n), which uses it.")
     assert (ws / "ops.py").read_text() == RIGHT
     assert (ws / "more.py").read_text() == "from ops import double\n\n\ndef twice(n):\n    return double(n)\n"
+    assert requests[0]["messages"][:-1] == requests[1]["messages"][:-1]
+    assert begun(requests[1]).startswith(f"ops.py:\n```python\n{RIGHT}```\n\nmore.py:\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("('--db')\n    parser.add_argument('command')\n    parser.add_argument('rest')", "commands.add_parser"),
+        ("('name')\n", "parser.add_argument('name')\n\n    args ="),
+        ("('name')\n    print(parser.parse_args())", "print(parser.parse_args())"),
+    ],
+)
+def test_a_subcommand_gets_a_parser_of_its_own(arguments, expected):
+    text = after_arguments(for_source("python db.py NAME", "db.py", is_entry=True), arguments).text
+    assert text.endswith(expected)
+    assert "'rest'" not in text
+
+
+def test_a_method_that_no_test_calls_gets_one_more(ws):
+    def respond(body):
+        if "def test_" not in begun(body):
+            return "class Lamp:\n    def on(self):\n        return 1\n\n    def off(self):\n        return 0\n"
+        return "()\n    assert lamp.off() == 0" if "# Calls off" in begun(body) else "()\n    assert lamp.on() == 1"
+
+    result, requests = run(ws, respond, "lamp.py has a class Lamp with on() and off().")
+    assert result["status"] == "verified"
+    assert "lamp.off() == 0" in (ws / "tests/test_lamp.py").read_text()
+    assert not any("# Calls on" in begun(body) for body in requests)
 
 
 def test_a_sample_that_lacks_the_stated_name_is_begun_with_it_the_next_time(ws):
     def respond(body):
         if "def test_" in begun(body):
             return "(1) == 2"
-        return "\n    return 2 * n\n" if begun(body).endswith("def double(n):") else "def ops(n):\n    return 2 * n\n"
+        return " return 2 * n\n" if begun(body).endswith("double(n):\n   ") else "def ops(n):\n    return 2 * n\n"
 
     assert run(ws, respond, "ops.py has double(n).")[0]["status"] == "verified"
 

@@ -35,7 +35,7 @@ def test_an_answer_that_the_requirement_leaves_open_is_not_guessed(requirement, 
 )
 def test_an_error_that_names_no_method_is_expected_of_the_constructor(claim, first_line):
     files = {"pen.py": "class Pen:\n    def write(self): ...\n"}
-    assert starts(outlined(f"A class Pen(ink). {claim}.", files).tests[-1])[0].startswith(first_line)
+    assert starts(outlined(f"A class Pen(ink). {claim}.", files).tests[1])[0].startswith(first_line)
 
 
 def test_a_script_and_the_library_under_it_are_both_tested():

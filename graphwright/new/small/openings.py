@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from graphwright.checks.tree import Files
 from graphwright.new.small.blame import Function
@@ -17,6 +17,8 @@ _IS_PROGRAM = re.compile(
 )
 _FRAMEWORKS = {"fastapi": "from fastapi import FastAPI", "flask": "from flask import Flask"}
 _FUNCTION_TOKENS = 300
+_COMMAND = re.compile(r"""parser\.add_argument\(["'](?:command|cmd|subcommand|action)["']""")
+_SUBCOMMANDS = 'commands = parser.add_subparsers(dest="command", required=True)\n\n    command = commands.add_parser'
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Opening:
     closing: str = ""  # what follows the model's part
     tokens: int = 550  # a small model loops, so every reply has a tight cap
     imports: str = ""  # of the project's other files; they come before `text`
+    pause: str = ""  # where to stop once, and look at a command's arguments
 
 
 def for_source(requirement: str, path: str, is_entry: bool) -> Opening:
@@ -39,14 +42,25 @@ def for_source(requirement: str, path: str, is_entry: bool) -> Opening:
             framework += ", HTTPException\nfrom pydantic import BaseModel\n\napp = FastAPI()\n\n\nclass"
         return Opening(framework, (*_AFTERTHOUGHTS, *_DEMONSTRATION))
     if not (is_entry and _IS_PROGRAM.search(requirement)):
-        is_library = stated_signatures(requirement) or not is_entry
-        return Opening(stop=(*_AFTERTHOUGHTS, *_DEMONSTRATION) if is_library else _AFTERTHOUGHTS)
+        if not is_entry:
+            return Opening(stop=(*_AFTERTHOUGHTS, *_DEMONSTRATION, "\napp = "))
+        return Opening(stop=(*_AFTERTHOUGHTS, *_DEMONSTRATION) if stated_signatures(requirement) else _AFTERTHOUGHTS)
     if re.search(r"stdin|standard input|标准输入|\| python", text):
         return Opening("import sys\n\n\ndef main():\n    lines = sys.stdin.read().splitlines()\n")
     if re.search(r"argparse|\.py [A-Z\[-]|-m \w+ [A-Z\[-]", requirement):
         parser = "parser = argparse.ArgumentParser()\n    parser.add_argument"
-        return Opening(f"import argparse\nimport sys\n\n\ndef main():\n    {parser}")
+        return Opening(f"import argparse\nimport sys\n\n\ndef main():\n    {parser}", pause="\n    args =")
     return Opening()
+
+
+def after_arguments(opening: Opening, arguments: str) -> Opening:
+    """The opening with the model's arguments. It takes a subcommand for one more, and then cannot give each its own."""
+    text = opening.text + arguments
+    if command := _COMMAND.search(text):
+        text = text[: command.start()] + _SUBCOMMANDS
+    elif "parse_args(" not in text:
+        text += opening.pause
+    return replace(opening, text=text, pause="")
 
 
 def first_definition(requirement: str, path: str, paths: Sequence[str]) -> str:
@@ -58,9 +72,14 @@ def first_definition(requirement: str, path: str, paths: Sequence[str]) -> str:
         return ""
     name, parameters = next(iter(signatures.items()))
     if name[0].isupper():
-        return f"class {name}:\n    def __init__({', '.join(filter(None, ['self', parameters]))}):"
+        return f"class {name}:\n    def __init__({', '.join(filter(None, ['self', parameters]))}):{_next_line(8)}"
     may_be_a_method = re.search(r"(?i)\bclass\b|\bmethod|类", part)
-    return "" if may_be_a_method else f"def {name}({parameters}):"
+    return "" if may_be_a_method else f"def {name}({parameters}):{_next_line(4)}"
+
+
+def _next_line(indent: int) -> str:
+    """An opening ends where a token does. A line's end is part of the token before it, and a space of the next."""
+    return "\n" + " " * (indent - 1)
 
 
 def imports_from(earlier: Files) -> str:
@@ -95,10 +114,5 @@ def for_function(content: str, function: Function) -> Opening:
     margins = sorted({"", " " * function.col_offset})  # in one order, as a resumed run finds its reply by the request
     next_one = tuple(f"\n{margin}{word}" for margin in margins for word in ("def ", "async def ", "@", "class "))
     stop = ("```", "\n#", "\nif ", *_DEMONSTRATION, *next_one)
-    # One space short: a token carries the space before it, and a bare line end invites the model to stop.
-    return Opening(
-        f"{head}\n{' ' * (function.body[0].col_offset - 1)}",
-        stop,
-        "".join(lines[function.end_lineno :]),
-        _FUNCTION_TOKENS,
-    )
+    text = head + _next_line(function.body[0].col_offset)
+    return Opening(text, stop, "".join(lines[function.end_lineno :]), _FUNCTION_TOKENS)

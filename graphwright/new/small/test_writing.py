@@ -17,6 +17,8 @@ async def filled_in(outlines: Outlines, go_on: Continue) -> str:
     tests = ""
     calls: set[str] = set()  # one made twice can only repeat or contradict itself
     for outline in outlines.tests:
+        if outline.unless and outline.unless in tests:
+            continue
         # Shown the earlier tests, it varies a plain use, but copies them whatever a claim says.
         above = (outlines.shown or outlines.heading) + ("" if outline.claim else tests)
         head = f"\n\ndef test_{len(calls) + 1}({outline.parameters}):"

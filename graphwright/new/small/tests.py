@@ -42,7 +42,7 @@ _STEPS = 3  # of a program with subcommands, whose results depend on the ones be
 _ROUTE = re.compile(
     r"@\w+\.(?P<method>get|post|put|patch|delete|route)\('(?P<path>/[^']*)'(?:.*methods=\['(?P<listed>\w+))?"
 )
-_MOST_NAMES, _MOST_CLAIMS = 4, 3
+_MOST_NAMES, _MOST_CLAIMS, _MOST_METHODS = 4, 3, 6
 _IS_EXAMPLE = re.compile(r"(?i)example|e\.g\.|例如|比如")
 
 
@@ -60,6 +60,7 @@ class Outline:
     lines: tuple[Line | str, ...]
     claim: str = ""  # the sentence of the requirement that it is about
     parameters: str = ""
+    unless: str = ""  # it is needless where an earlier test holds this
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,8 @@ def outline_tests(requirement: str, files: Files, entry: Entry, path: str) -> Ou
     about = [outline for claim in claims for outline in _about(claim, nodes)]
     heading = f"import pytest\n\n{imports}"
     calls = "".join(f"# {name}({stated[name]})\n" for name in public if name in stated)  # or it takes one for a module
-    return Outlines(heading, [*uses, *about[:_MOST_CLAIMS]], heading + calls)
+    methods = [outline for node in nodes for outline in _each_method(node)]
+    return Outlines(heading, [*uses, *about[:_MOST_CLAIMS], *methods], heading + calls)
 
 
 def _client(entry: Entry) -> str:
@@ -142,13 +144,24 @@ def _commands(requirement: str, claims: list[str], command: str, code: str) -> I
 
 def _uses(node: Definition) -> list[Outline]:
     if isinstance(node, ast.ClassDef):
-        methods = [each.name for each in node.body if isinstance(each, ast.FunctionDef) and each.name[0] != "_"]
+        methods = _methods(node)
         return [Outline((_using(node),), f"Uses {', '.join(methods)}" if methods else "")]
     if node.args.args and re.fullmatch(r"(file_?)?path|file(_?name)?", node.args.args[0].arg):
         return [
             Outline(('file = tmp_path / "input"\n    file.write_text("', f"assert {node.name}(file"), "", "tmp_path")
         ]
     return [Outline((f"assert {node.name}",))] * 2
+
+
+def _methods(node: ast.ClassDef) -> list[str]:
+    return [each.name for each in node.body if isinstance(each, ast.FunctionDef) and each.name[0] != "_"]
+
+
+def _each_method(node: Definition) -> list[Outline]:
+    """Asked to use all the methods, the model often stops after one."""
+    if not isinstance(node, ast.ClassDef):
+        return []
+    return [Outline((_using(node),), f"Calls {name}", unless=f".{name}") for name in _methods(node)[:_MOST_METHODS]]
 
 
 def _using(node: ast.ClassDef) -> Line:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -43,6 +44,12 @@ _TERSE_ROLE = f"{_ROLE} You write short code, with no comments or docstrings."
 _OUTPUT_TOKENS_EACH_FILE = 900
 _TEMPERATURE = 1.0
 _TRIES = 3
+_SHOWN_CHARACTERS = 2000  # of each earlier file
+
+
+class Question(NamedTuple):
+    text: str
+    reply_so_far: str = ""  # the files before the one that is asked for
 
 
 class Draw(NamedTuple):
@@ -138,7 +145,7 @@ class SamplingWriter(Writer):
     def _opening(self, plan: Sequence[PlannedFile], files: Files, path: str, current: str) -> Opening:
         if current:  # it may hold anything, so nothing but the fence ends it
             return Opening(stop=("```",), tokens=Opening.tokens + len(current) // 2)
-        sources = [file["path"] for file in plan if is_source(file["path"])]
+        sources = _sources(plan)
         opening = openings.for_source(self.spec.requirement, path, is_entry=sources[-1:] == [path])
         if path not in sources or not self.profile.prefill:
             return opening
@@ -151,10 +158,16 @@ class SamplingWriter(Writer):
             return replace(opening, text=f"\n\n{first}" if opening.imports else first)
         return opening
 
-    def _question(self, plan: Sequence[PlannedFile], files: Files, path: str, current: str = "") -> str:
-        earlier = {name: clip(text, 1500) for name, text in _earlier(plan, files, path).items()}
+    def _question(self, plan: Sequence[PlannedFile], files: Files, path: str, current: str = "") -> Question:
+        """Where it can, the model writes all the files as one reply. Asked for one file, it puts everything in that."""
+        earlier = {name: clip(text, _SHOWN_CHARACTERS) for name, text in _earlier(plan, files, path).items()}
         tests = clip("\n".join(self.spec.user_tests.values()), 800)
-        return prompt("small_file", spec=self.spec, path=path, earlier=earlier, tests=tests, current=current)
+        ask = partial(prompt, "small_file", spec=self.spec, path=path, tests=tests, current=current)
+        sources = _sources(plan)
+        if current or not (self.profile.prefill and sources[1:] and path in sources):
+            return Question(ask(wanted=[path], earlier=earlier))
+        above = "".join(f"{name}:\n{_fence(name)}{text}```\n\n" for name, text in earlier.items())
+        return Question(ask(wanted=sources, earlier={}), f"{above}{path}:\n")
 
     async def _first_usable(self, plan: Sequence[PlannedFile], path: str, current: str) -> dict[str, str]:
         question, opening = (
@@ -169,44 +182,58 @@ class SamplingWriter(Writer):
         return await self._sample(question, path, longer, Draw(2, _TEMPERATURE), current)
 
     async def _sample(
-        self, question: str, path: str, opening: Opening, draw: Draw, current: str = ""
+        self, question: Question, path: str, opening: Opening, draw: Draw, current: str = ""
     ) -> dict[str, str]:
-        text = await self._continue(question, path, opening, draw)
+        if opening.pause and self.profile.prefill:
+            up_to_pause = replace(opening, stop=(*opening.stop, opening.pause))
+            opening = openings.after_arguments(opening, await self._continue(question, path, up_to_pause, draw))
+        added = await self._continue(question, path, opening, draw)
+        text = f"{_begun(path, opening)}{added}" if self.profile.prefill else added
         files = read_files(f"{text.rstrip()}\n{opening.closing}", path, {path: current})
         if path in files and not current:
             files[path] = openings.finished(files[path], opening)
         return files
 
-    async def _continue(self, question: str, path: str, opening: Opening, draw: Draw) -> str:
-        suffix = PurePosixPath(path).suffix
-        prefill = f"```{'python' if suffix == '.py' else suffix[1:]}\n{opening.imports}{opening.text}"
+    async def _continue(self, question: Question, path: str, opening: Opening, draw: Draw) -> str:
+        """What the model adds to the opening. Where it cannot be given one, its whole reply."""
         request = Request(
-            [SystemMessage(_TERSE_ROLE if draw.terse else _ROLE), HumanMessage(question)],
+            [SystemMessage(_TERSE_ROLE if draw.terse else _ROLE), HumanMessage(question.text)],
             opening.tokens,
-            prefill=prefill,
+            prefill=question.reply_so_far + _begun(path, opening),
             stop=opening.stop,
             temperature=draw.temperature,
             sample=draw.number,
         )
         reply = await self.session.ask(request)
+        added = reply.text.removeprefix(request.prefill) if self.profile.prefill else reply.text
         if not reply.complete:
             raise UnusableReply(f"the reply for {path} was cut off before its end")
-        return reply.text
+        return added
 
     async def _tests(self, path: str, files: Files) -> dict[str, str]:
         """Tests written a line at a time, from the requirement alone. The project stands without them, unverified."""
         entry = find_entry(files)
-        question = prompt("small_tests", spec=self.spec)
+        question = Question(prompt("small_tests", spec=self.spec))
         if entry is None or not self.profile.prefill:
             with suppress(UnusableReply):
                 return await self._sample(question, path, Opening(), Draw())
             return {}
-
-        async def go_on(opening: Opening) -> str:
-            return (await self._continue(question, path, opening, Draw())).partition("\n")[2][len(opening.text) :]
-
+        go_on = partial(self._continue, question, path, draw=Draw())
         content = await filled_in(outline_tests(self.spec.requirement, files, entry, path), go_on)
         return {path: content} if content else {}
+
+
+def _sources(plan: Sequence[PlannedFile]) -> list[str]:
+    return [file["path"] for file in plan if is_source(file["path"])]
+
+
+def _fence(path: str) -> str:
+    suffix = PurePosixPath(path).suffix
+    return f"```{'python' if suffix == '.py' else suffix[1:]}\n"
+
+
+def _begun(path: str, opening: Opening) -> str:
+    return f"{_fence(path)}{opening.imports}{opening.text}"
 
 
 def _earlier(plan: Sequence[PlannedFile], files: Files, path: str) -> dict[str, str]:
