@@ -23,6 +23,7 @@ from graphwright.judge.baseline import without_parameters
 from graphwright.judge.judge import Judge
 from graphwright.judge.terms import Terms
 from graphwright.phrases import name_some
+from graphwright.state import Check
 
 _ABOUT_FAILING_TESTS = re.compile(
     r"(?is)\b(fix|mend|repair)\b.{0,40}\b(tests?|suite|ci)\b|\b(tests?|suite|ci)\b.{0,40}\b(fail\w*|pass|green|red|broken)\b"
@@ -51,8 +52,12 @@ async def review(services: AgentServices, state: AgentState, turn: Turn) -> Agen
     checks = (await Judge(partial(services.workspace.draft, borrow=True), setup, terms).examine(turn.changes)).checks
     status = verdict.status_of(checks)
     has_news = any(check["passed"] or check["outcome"] != "passed" for check in checks)
-    report = "\n".join([f"{status}: {verdict.evidence(checks)}", *describe(checks)[:5]]) if has_news else ""
+    report = _judgement(status, checks) if has_news else ""
     return update | {"status": status, "report": report, "checks": checks}
+
+
+def _judgement(heading: str, checks: list[Check]) -> str:
+    return "\n".join([f"{heading}: {verdict.evidence(checks)}", *describe(checks)[:5]])
 
 
 def _keep(services: AgentServices, turn: Turn, update: AgentState) -> None:
@@ -117,6 +122,8 @@ def _not_written(state: AgentState, reason: str) -> AgentState:
 def _report(state: AgentState) -> str:
     stopped = state["stop_reason"] != "done"
     evidence = state["report"] or (f"Stopped: {state['errors'][0]}." if stopped else "")
+    if state["status"] == "aborted" and state["checks"] and evidence:  # a second status would contradict the turn's
+        evidence = _judgement("The draft's checks", state["checks"])
     obstacles = "; ".join(state["errors"][stopped:])
     lines = [evidence, why_unseen(state["unseen"])]
     if stopped:

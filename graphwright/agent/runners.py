@@ -52,6 +52,7 @@ class Runners:
         for you; name any other PyPI package in `packages`.
         """
         setup, root = self._setup(packages or []), self.turn.draft.root
+        await in_thread(self.turn.draft.fetch_all)  # what a command does on borrowed files could not be kept
         environment, notes = None, list[str]()
         needs_python = _NEEDS_PYTHON.search(command)
         async with held(lambda: closing(Scratch())) as scratch:
@@ -86,6 +87,7 @@ class Runners:
     async def lint(self, path: str = ".") -> str:
         """Check Python files under the project's own ruff or flake8 settings. Changes nothing."""
         root = self.turn.draft.root
+        await in_thread(self.turn.draft.fetch_all)  # ruff may take its settings from any file
         found = await in_thread(FileTools(root).list_files, path)
         paths = [name for name in found if name.endswith((".py", ".pyi"))]
         try:
@@ -166,7 +168,11 @@ class Runners:
 
     def _is_in_draft(self, skill: Skill) -> bool:
         root = self.services.workspace.root.resolve()
-        return skill.folder.is_relative_to(root) and (self.turn.draft.root / skill.folder.relative_to(root)).is_dir()
+        if not skill.folder.is_relative_to(root):
+            return False
+        place = skill.folder.relative_to(root)
+        self.turn.draft.fetch([place.as_posix()])
+        return (self.turn.draft.root / place).is_dir()
 
 
 def _why_not(installed: Installed) -> str:

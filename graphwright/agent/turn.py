@@ -36,7 +36,7 @@ class Turn:
         if fingerprint(self.changes) != expected:
             raise DraftLostError
         self.fingerprint = expected
-        self.draft = workspace.draft()
+        self.draft = workspace.draft(borrow=True)
         self.file_tools: list[BaseTool] = FileTools(self.draft.root, run=self.run).as_langchain_tools()
         self._bases = {change.path: change.base for change in self.changes if not change.folder}
         self.used = time.monotonic()

@@ -37,7 +37,7 @@ async def judge_attempt(
     spec, template = writer.spec, writer.spec.template
     project = await in_thread(completed, files, spec)
     spec = replace(spec, user_tests=project.user_tests)  # a repair may have moved the package that they test
-    changes, disowned = await in_thread(_models_changes, services, state, spec, project.files)
+    changes, disowned = await in_thread(_models_changes, services, state | project.as_state(), spec, project.files)
     needs_coverage = writer.is_doubted and not (spec.user_tests or spec.command)
     old = await _faults_before_template(services, state, spec) if template.files else None
     terms = Terms(
@@ -72,6 +72,7 @@ async def judge_template(services: Services, state: RunState) -> tuple[Completed
     """With no requirement, the template's files are judged as `check` would judge them, and nothing is added."""
     spec = await in_thread(services.spec, state)
     tests = [Change(path, encode_text(path, text), None) for path, text in spec.user_tests.items()]
+    tests += [Change(path, content, None) for path, content in spec.test_data.items()]
     changes = [*spec.template.changes(), *tests]
     terms = Terms(user_tests=list(spec.user_tests), command=spec.command)
     async with held(partial(drafts_with, services.workspace, state.get("project"), changes)) as take_draft:

@@ -162,6 +162,13 @@ def test_the_judge_decides_whether_or_not_the_model_ran_the_tests(ws, installs, 
     assert result["status"] == status and said in result["report"]
 
 
+def test_a_turn_that_is_not_approved_is_not_called_verified(ws, installs):
+    for path, content in {"maths.py": MATHS, "test_maths.py": SUITE}.items():
+        (ws / path).write_text(content)
+    result = run(ws, write("maths.py", MATHS.replace("2 * n", "n + n")), "Done", sandbox=SANDBOX)
+    assert result["status"] == "aborted" and "1 passed" in result["report"] and "verified" not in result["report"]
+
+
 def test_source_that_skips_the_users_failing_test_hides_nothing(ws, installs):
     suite = f"{SUITE}\n\ndef test_big():\n    assert double(50) == 1\n"
     skipping = "import pytest\n\n\ndef double(n):\n    if n > 9:\n        pytest.skip()\n    return 2 * n\n"

@@ -3,6 +3,7 @@
 import base64
 
 from graphwright import run_batch
+from graphwright.templates import Rendered
 from tests.core.projects import REQUIREMENT, RIGHT, SANDBOX, generate, planner, script
 
 PICTURE = b"\x89PNG\0\xff"
@@ -20,6 +21,12 @@ def acceptance(tmp_path, picture=PICTURE):
 
 def test_the_tests_can_read_it_and_the_model_cannot_replace_it(ws, tmp_path):
     result = generate(ws, script({"calc.py": RIGHT, "tests/shot.png": "mine"}), tests=acceptance(tmp_path))
+    assert result["status"] == "verified" and (ws / "tests/shot.png").read_bytes() == PICTURE
+
+
+def test_it_comes_with_a_template_alone(ws, tmp_path):
+    template = Rendered({"calc.py": RIGHT.encode()}, {"calc.py": 0o644})
+    result = generate(ws, script(), "", acceptance(tmp_path), template=template)
     assert result["status"] == "verified" and (ws / "tests/shot.png").read_bytes() == PICTURE
 
 
