@@ -3,7 +3,14 @@ import pytest
 from graphwright import build_graph
 from graphwright.models import open_gateway
 from graphwright.new.small.layout import planned_paths
-from graphwright.new.small.openings import Opening, after_arguments, finished, for_function, for_source
+from graphwright.new.small.openings import (
+    Opening,
+    after_arguments,
+    finished,
+    first_definition,
+    for_function,
+    for_source,
+)
 from graphwright.new.small.wording import missing_details
 from graphwright.new.spec import Spec
 from graphwright.testing import ScriptedModel
@@ -219,6 +226,18 @@ def test_a_library_package_offers_the_stated_names(ws):
     requirement = "A package with geo/area.py, which has double(n). double(4) returns 8."
     run(ws, continuing(RIGHT), requirement)
     assert (ws / "geo/__init__.py").read_text() == "from geo.area import double as double\n"
+
+
+def test_a_package_offers_a_name_that_only_a_later_sample_defines(ws):
+    samples = iter(["def other(n):\n    return n\n"])
+    respond = continuing(lambda: next(samples, RIGHT), " return n * 2")
+    run(ws, respond, "A package with geo/area.py, which has double(n). double(4) returns 8.")
+    assert (ws / "geo/__init__.py").read_text() == "from geo.area import double as double\n"
+
+
+def test_a_name_that_is_called_on_an_object_begins_no_file():
+    requirement = "plan.order() sorts. a.py has Plan, and b.py the errors: order() may raise them."
+    assert first_definition(requirement, "b.py", ["a.py", "b.py"]) == ""
 
 
 def test_a_sample_that_passes_is_written_as_the_model_gave_it(ws):

@@ -73,7 +73,7 @@ def first_definition(requirement: str, path: str, paths: Sequence[str]) -> str:
     name, parameters = next(iter(signatures.items()))
     if name[0].isupper():
         return f"class {name}:\n    def __init__({', '.join(filter(None, ['self', parameters]))}):{_next_line(8)}"
-    may_be_a_method = re.search(r"(?i)\bclass\b|\bmethod|类", part)
+    may_be_a_method = re.search(r"(?i)\bclass\b|\bmethod|类", part) or f".{name}(" in requirement
     return "" if may_be_a_method else f"def {name}({parameters}):{_next_line(4)}"
 
 

@@ -84,7 +84,8 @@ class SamplingWriter(Writer):
             question = self._question(failure.plan, failure.files, path, current)
             draw = Draw(failure.attempt * _TRIES, _TEMPERATURE)
             opening = self._opening(failure.plan, failure.files, path, current)
-            return await self._sample(question, path, opening, draw, current)
+            sample = await self._sample(question, path, opening, draw, current)
+            return sample | self._fronts(failure, sample)
         suspects = [
             path
             for path in failure.suspects()
@@ -110,6 +111,7 @@ class SamplingWriter(Writer):
         current = existing.get(path, "")
         question = self._question(failure.plan, failure.files, path, current)
         sample = await self._sample(question, path, opening, draw, current)
+        sample |= self._fronts(failure, sample)
         for file in failure.plan:
             if failure.is_rewritable_test(file["path"]):  # the first sample may have offered nothing to test
                 sample |= await self._tests(file["path"], {**failure.files, **sample})
@@ -123,6 +125,14 @@ class SamplingWriter(Writer):
         if not any(map(is_source, files)):
             return []
         return [results.result(results.WORDING, missing_details(self.spec.requirement, files))]
+
+    def _fronts(self, failure: Failure, sample: Files) -> dict[str, str]:
+        """The `__init__.py` files that we wrote, where the new sample defines other names."""
+        planned = {file["path"] for file in failure.plan}
+        files = {path: text for path, text in {**failure.files, **sample}.items() if path in planned}
+        return {
+            path: text for path, text in package_fronts(files, self.spec).items() if text != failure.files.get(path)
+        }
 
     def _may_redraw(self, path: str, function: Function) -> bool:
         """A function of the user's is left alone, unless the requirement is about it."""
