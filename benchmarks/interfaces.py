@@ -1,4 +1,4 @@
-"""Wall time of each way to use graphwright, on a small and a large project, with a simulated instant model.
+"""Wall time of each way to use graphwright, on projects of three sizes, with a simulated instant model.
 
     python -m benchmarks.interfaces [--repeat N] [--quick] [--only NAME ...]
 
@@ -52,6 +52,17 @@ def library(method: str, task: Task, calls: int) -> Interface:
     return Interface(replace(GRAPHWRIGHT, name=method, command=words, subfolder="job"), Replay([task]), calls > 1)
 
 
+def mcp(task: Task, calls: int) -> Interface:
+    client = str(Path(__file__).with_name("mcp_call.py"))
+    words = (sys.executable, "-P", client, "{requirement}", "{folder}", "{model}", str(calls))
+    return Interface(replace(GRAPHWRIGHT, name="mcp", command=words, subfolder="job"), Replay([task]), calls > 1)
+
+
+def check(task: Task) -> Interface:
+    words = (*PROGRAM, "check", "{folder}", "--json")
+    return Interface(replace(GRAPHWRIGHT, name="check", command=words, given_files=task.reference), Replay([task]))
+
+
 def batch(task: Task) -> Interface:
     row = json.dumps({"name": "job", "requirement": task.requirement})
     tool = replace(command("batch", "jobs.jsonl"), given_files={"jobs.jsonl": row}, subfolder="job")
@@ -94,9 +105,23 @@ INTERFACES: dict[str, Callable[[Task], Interface]] = {
     "ainvoke, whole process": lambda task: library("ainvoke", task, 1),
     "invoke, a later call": lambda task: library("invoke", task, 2),
     "ainvoke, a later call": lambda task: library("ainvoke", task, 2),
+    "mcp, whole process": lambda task: mcp(task, 1),
+    "mcp, a later call": lambda task: mcp(task, 2),
+    "check": check,
     "fix": fix,
     "agent": agent,
 }
+
+
+def ten_times(task: Task) -> Task:
+    """The same project, with modules and their tests added until it has ten times the files."""
+    files = dict(task.reference)
+    for number in range(9 * len(files) // 2):
+        functions = (f"def step_{step}(value: int) -> int:\n    return value + {step}\n" for step in range(8))
+        files[f"part_{number}.py"] = "\n\n".join(functions)
+        test = f"import part_{number}\n\n\ndef test_step():\n    assert part_{number}.step_1(1) == 2\n"
+        files[f"tests/test_part_{number}.py"] = test
+    return replace(task, reference=files)
 
 
 async def seconds(interface: Interface, task: Task, scratch: Path) -> float:
@@ -105,23 +130,29 @@ async def seconds(interface: Interface, task: Task, scratch: Path) -> float:
 
 
 async def measure(names: list[str], tasks: list[Task], repeat: int, scratch: Path) -> str:
-    runs: dict[tuple[str, str], list[float]] = {(name, task.id): [] for name in names for task in tasks}
+    rows = {name: [name] for name in names}
     for task in tasks:
+        runs: dict[str, list[float]] = {name: [] for name in names}
         await seconds(INTERFACES[names[0]](task), task, scratch)
         for name in names * repeat:
-            runs[name, task.id].append(await seconds(INTERFACES[name](task), task, scratch))
+            runs[name].append(await seconds(INTERFACES[name](task), task, scratch))
+        for name in names:
+            rows[name].append(f"{statistics.median(runs[name]):.2f}")
     header = ["Interface", *(f"Seconds, {task.id} ({len(task.reference)} files)" for task in tasks)]
-    return table(header, ([name, *(f"{statistics.median(runs[name, t.id]):.2f}" for t in tasks)] for name in names))
+    return table(header, rows.values())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--repeat", type=int, choices=range(1, 100), default=5, metavar="N")
     parser.add_argument("--quick", action="store_true", help="once each")
-    parser.add_argument("--only", nargs="+", choices=["new", "batch", "invoke", "ainvoke", "fix", "agent"])
+    parser.add_argument(
+        "--only", nargs="+", choices=["new", "batch", "invoke", "ainvoke", "mcp", "check", "fix", "agent"]
+    )
     options = parser.parse_args()
     names = [name for name in INTERFACES if name.startswith(tuple(options.only or [""]))]
     tasks = task_sets.load(ids=FAULTS)
+    tasks.append(ten_times(tasks[-1]))
     with tempfile.TemporaryDirectory(prefix="interfaces-") as scratch:
         try:
             print(asyncio.run(measure(names, tasks, 1 if options.quick else options.repeat, Path(scratch))))

@@ -25,7 +25,7 @@ class ApprovalError(ConflictError):
     """Nothing stands in the way but consent to replace or delete these files."""
 
     def __init__(self, paths: Sequence[str]) -> None:
-        remedy = "allow it with `overwrite` (--overwrite), or choose another project folder"
+        remedy = "pass overwrite (--overwrite) to allow it, or choose another project folder"
         super().__init__(f"would replace or delete {name_some(paths)}; {remedy}", paths)
 
 
