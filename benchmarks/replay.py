@@ -29,7 +29,7 @@ class UnknownRequest(ValueError):
 
 
 def prompt_text(body: Json) -> str:
-    return "\n".join(str(message.get("content") or "") for message in body["messages"])
+    return "\n".join(str(message.get("content") or message.get("tool_calls") or "") for message in body["messages"])
 
 
 @dataclass(frozen=True)
