@@ -160,7 +160,7 @@ def scaling(files: int, folder: Path) -> dict[str, Any]:
 
 def generation(files: int, folder: Path) -> dict[str, Any]:
     """The whole graph on a scripted model: a plan, a call for each file, every check, and the write."""
-    project = {f"kit/m{n}.py": f"def f{n}(x):\n    return x + {n}\n" for n in range(files - 4)}  # 3 more are derived
+    project = {f"kit/m{n}.py": f"def f{n}(x):\n    return x + {n}\n" for n in range(files - 2)}  # and a README
     project["tests/test_kit.py"] = "from kit.m1 import f1\n\n\ndef test_f1():\n    assert f1(1) == 2\n"
     plan = {"files": [{"path": path, "signatures": text.splitlines()[:1]} for path, text in project.items()]}
     graph = _graph(folder, lambda messages: project.get(messages[-1].text.rpartition("Write ")[2], plan))

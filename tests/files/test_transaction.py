@@ -244,8 +244,9 @@ def test_limits_are_named(ws, case):
     assert limits.refusal(case, ws)["refused"]
 
 
-def test_the_scaling_job_does_its_work(ws):
-    assert limits.scaling(5, ws)["peak allocated kB"] > 0
+@pytest.mark.parametrize("job", limits.JOBS.values(), ids=limits.JOBS)
+def test_a_scaling_job_does_its_work(ws, job):
+    assert job(5, ws)["peak resident kB"] > 0
 
 
 def test_the_package_is_light_to_import():

@@ -45,7 +45,8 @@ def registry(tmp_path, monkeypatch):
             server.logins.update(self.headers.get_all("Authorization", ()))
             integrity = "sha512-" + base64.b64encode(hashlib.sha512(release).digest()).decode()
             dist = {"tarball": f"{server.url}/ms/-/ms-1.0.0.tgz", "integrity": integrity}
-            listing = {"name": "ms", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": manifest | {"dist": dist}}}
+            latest = manifest["version"]
+            listing = {"name": "ms", "dist-tags": {"latest": latest}, "versions": {latest: manifest | {"dist": dist}}}
             body = {"/ms": json.dumps(listing).encode(), "/ms/-/ms-1.0.0.tgz": release}.get(self.path)
             self.send_response(server.status or (200 if body else 404))
             self.end_headers()
@@ -79,6 +80,15 @@ def test_packages_are_fetched_and_built_once_and_no_project_can_change_them(tmp_
     assert check(tmp_path / "third", second | {"package-lock.json": lock})["status"] == "verified"
     assert registry.asked == []
     assert len(list(tmp_path.glob("cache/node/packages/*/project"))) == 1
+
+
+def test_a_release_that_is_newer_than_npms_cache_is_installed(tmp_path, ws, registry):
+    generate(ws, USES_MS)
+    registry.manifest["version"] = "1.1.0"
+    lock = json.loads((ws / "package-lock.json").read_text())
+    lock["packages"]["node_modules/ms"]["version"] = "1.1.0"
+    report = check(tmp_path / "newer", USES_MS | {"package-lock.json": json.dumps(lock)})
+    assert report["status"] == "verified", said(report)
 
 
 def test_an_invented_name_is_never_looked_up(ws, registry):

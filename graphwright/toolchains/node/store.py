@@ -25,7 +25,7 @@ _VERSION = 1
 _KEPT_LOCKS, _KEPT_INSTALLATIONS, _KEPT_BYTES = 500, 30, 8 * 1024**3
 _PROJECT, _UNBUILT = "project", "unbuilt"
 _INSTALL = {
-    "npm": ("ci", "--prefer-offline"),
+    "npm": ("ci",),  # with --prefer-offline, a release that is newer than its cache would not exist
     "pnpm": ("install", "--frozen-lockfile", "--ignore-pnpmfile", "--package-import-method=clone-or-copy"),
     "yarn": ("install", "--pure-lockfile", "--non-interactive", "--ignore-engines"),
 }
