@@ -12,6 +12,8 @@ import tempfile
 import threading
 import time
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -86,7 +88,22 @@ class Simulation:
         return (MODULE if path[1] == "scaling.py" else TESTS).format(factor=factor, outside=str(self.outside))
 
 
-def measure(jobs: int, options: list[str], call_seconds: float = 0, capacity: int | None = None) -> Measurement:
+@contextmanager
+def cluster_option(workers: int, settings: dict[str, str]) -> Iterator[list[str]]:
+    """`--scheduler`, for a Dask cluster of worker processes on loopback."""
+    if not workers:
+        yield []
+        return
+    from distributed import LocalCluster
+
+    loopback = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(n_workers=workers, env=settings, dashboard_address=None, **loopback) as cluster:
+        yield ["--scheduler", cluster.scheduler_address]
+
+
+def measure(
+    jobs: int, options: list[str], call_seconds: float = 0, capacity: int | None = None, workers: int = 0
+) -> Measurement:
     with tempfile.TemporaryDirectory() as scratch:
         batch, workspace = Path(scratch, "jobs.jsonl"), Path(scratch, "out")
         requirement = "A Python module scaling.py with a function scale(value) that multiplies by {}, and its tests."
@@ -97,10 +114,11 @@ def measure(jobs: int, options: list[str], call_seconds: float = 0, capacity: in
             server.requests = server.headers = deque(maxlen=1)  # a child's peak memory starts from its parent's
             settings = {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "unused", "GRAPHWRIGHT_MODEL": "simulated"}
             line = [sys.executable, "-m", "graphwright", "batch", str(batch), "-w", str(workspace), *options]
-            began = time.perf_counter()
-            with subprocess.Popen(line, cwd=scratch, env=os.environ | settings, stdout=log, stderr=log) as process:
-                _, status, resources = os.wait4(process.pid, 0)
-            seconds = time.perf_counter() - began
+            with cluster_option(workers, settings) as option:
+                began, variables = time.perf_counter(), os.environ | settings
+                with subprocess.Popen([*line, *option], cwd=scratch, env=variables, stdout=log, stderr=log) as process:
+                    _, status, resources = os.wait4(process.pid, 0)
+                seconds = time.perf_counter() - began
             if status:
                 log.seek(0)
                 print(*log.readlines()[-20:], sep="", file=sys.stderr)

@@ -1,12 +1,14 @@
 """Single tests in the model's test files: their text, what supports them, and taking them out."""
 
+import re
 from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
 from graphwright.checks.results import MODEL_TESTS
 from graphwright.checks.tree import Files
 from graphwright.judge.baseline import without_parameters
-from graphwright.state import Check
+from graphwright.state import Check, Finding
+from graphwright.toolchains.python.authoring import ended_before
 from graphwright.toolchains.registry import TOOLCHAINS, is_test_file
 
 
@@ -44,6 +46,25 @@ def can_be_left_out(files: Files, test: str) -> bool:
     """Not a test that a macro or a loop makes, nor a whole test command."""
     path = file_of(test)
     return bool(source_of(files, test)) or any(each.authoring.may_drop_whole(path) for each in TOOLCHAINS)
+
+
+def cut_short(files: Files, checks: Sequence[Check]) -> tuple[Files, list[str]]:
+    """The files with each long test ended before the step that fails, and those tests."""
+    rest, shortened = dict(files), []
+    findings = [finding for check in checks if check["name"] == MODEL_TESTS for finding in check["findings"]]
+    places = [(_failing_line(finding), finding.get("test", "")) for finding in findings]
+    for line, test in sorted(places, reverse=True):  # from the end, so that the other lines keep their numbers
+        path, _, name = test.partition("::")
+        if line and (content := ended_before(rest.get(path, ""), name, line)):
+            rest[path] = content
+            shortened.append(test)
+    return rest, shortened[::-1]
+
+
+def _failing_line(finding: Finding) -> int:
+    path, _, name = finding.get("test", "").partition("::")
+    place = re.search(rf"(?m)^{re.escape(path)}:(\d+): in {re.escape(name)}$", finding["message"])
+    return int(place[1]) if place else 0
 
 
 def left_out(files: Files, tests: Collection[str], users_paths: Collection[str]) -> dict[str, str]:

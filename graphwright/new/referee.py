@@ -8,7 +8,7 @@ from graphwright.editing.replies import UnusableReply
 from graphwright.errors import ModelError
 from graphwright.models import SharedBudgetError
 from graphwright.new import agreement
-from graphwright.new.doubtful_tests import can_be_left_out, failing_tests, left_out
+from graphwright.new.doubtful_tests import can_be_left_out, cut_short, failing_tests, left_out
 from graphwright.new.generation import as_artifacts, authored
 from graphwright.new.services import Services
 from graphwright.new.writer import Writer
@@ -29,15 +29,18 @@ async def referee(services: Services, state: RunState) -> RunState:
     checks = [check for check in state["checks"] if check["name"] == MODEL_TESTS]
     files = authored(state)
     failing = [test for test in failing_tests(checks) if can_be_left_out(files, test)]
+    passed = sum(check["passed"] for check in checks)
+    shortened, ended_early = cut_short(files, checks) if state["agreeing"] >= agreement.ENOUGH else (files, [])
+    failing = [test for test in failing if test not in ended_early]
+    is_outvoted = agreement.outvotes(state["agreeing"], passed + len(ended_early), len(failing))
     async with services.keeping_work(state):
         writer = await services.writer(state)
-        has_support = any(check["passed"] for check in checks) or state["agreeing"] >= agreement.ENOUGH
-        is_outvoted = agreement.outvotes(state["agreeing"], state["checks"])
-        wrong = await ruling_on(writer, files, failing, has_support)
+        wrong = await ruling_on(writer, files, failing, bool(passed or ended_early))
     if is_outvoted:
         wrong = dict.fromkeys(wrong, agreement.OUTVOTED)
-    rest = left_out(files, wrong, writer.spec.existing)
+    rest = left_out(shortened, wrong, writer.spec.existing)
     ruling = [f"{test} is left out: {reason}" for test, reason in wrong.items()] if rest != files else []
+    ruling += [f"{test} ends before the step that fails: {agreement.OUTVOTED}" for test in ended_early]
     update = RunState(ruling=ruling, candidate=as_artifacts(rest) if ruling else [])
     update["in_doubt"] = writer.is_doubted and not is_outvoted
     return update | services.spending(state, writer.session.usage)

@@ -29,6 +29,9 @@ async def repair(services: Services, state: RunState) -> RunState:
             changed = await writer.repair(failure)
             if changed is None:
                 update["stop_reason"] = "the model holds that the code is right"
+            elif state["agreeing"] and changed.items() <= files.items():
+                # Drawn again word for word. It counts once a sample that differs has shown that the server varies them.
+                update["agreeing"] = state["agreeing"] + 1
             else:
                 update.update(await _candidate(services, state, writer, failure, changed))
         except (UnusableReply, LimitError) as error:

@@ -78,7 +78,8 @@ async def _try(services: Services, state: RunState, writer: Writer, files: Files
                 emit(FileEvent(type="file", path=path, stage="mended"))
     is_ruling = state["next_step"] in ("referee", "vouch")
     if state["checks"] and not is_ruling and not writer.prefers(checks, state["checks"]):
-        state["agreeing"] += writer.is_doubted and agreement.agrees(files, checks, authored(state), state["checks"])
+        if writer.is_vote(authored(state), state["checks"]) and agreement.agrees(checks, state["checks"]):
+            state["agreeing"] += 1
         state["setback"] = "it did no better: " + "; ".join(results.describe(checks)[:3])
         return
     state.update(RunState(files_to_write=as_artifacts(project.files), checks=checks, setback="", agreeing=0))

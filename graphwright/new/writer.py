@@ -101,6 +101,10 @@ class Writer(ABC):
         """What rules would change in an attempt that has failed. The checks then rank it against the attempt."""
         return await import_mends(files, self.spec)
 
+    def is_vote(self, files: Files, checks: Sequence[Check]) -> bool:
+        """Whether the next attempt at these files is an independent opinion on the tests that they fail."""
+        return False
+
     def own_checks(self, files: Files) -> list[Check]:
         """Checks that only this kind of model needs."""
         return []

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from graphwright import build_graph
@@ -19,6 +21,7 @@ from tests.mock_server import LLAMA_CPP, Answer, MockServer
 
 REQUIREMENT = "Write ops.py with double(n) and negate(n). double(4) returns 8."
 RIGHT = "def double(n):\n    return n * 2\n\n\ndef negate(n):\n    return -n\n"
+FIRST_LINE = "def double(n):\n   "
 WRONG = RIGHT.replace("n * 2", "n + 2")
 
 
@@ -33,9 +36,10 @@ def continuing(source, function_body="", calls=None):
     def respond(body):
         if "def test_" in begun(body):
             return calls.get(begun(body).rpartition(" ")[2], " double(4) == 8")
-        if begun(body).endswith("def double(n):\n   "):
+        if "\ndef " in body["stop"]:
             return function_body
-        return source() if callable(source) else source
+        sample = source() if callable(source) else source
+        return sample.removeprefix(FIRST_LINE) if begun(body).endswith(FIRST_LINE) else sample
 
     return respond
 
@@ -111,6 +115,10 @@ def test_a_wrong_test_of_its_own_does_not_displace_the_first_sample(ws):
     assert result["errors"][0].startswith("tests/test_ops.py::test_1 is left out")
 
 
+def samples_in(requests):
+    return sum("def test_" not in begun(body) for body in requests)
+
+
 def variants(source):
     drawn = (f"{source}\n\nDRAW = {number}\n" for number in range(99))
     return lambda: next(drawn)
@@ -131,11 +139,44 @@ def test_samples_that_agree_outvote_one_wrong_test(ws):
         (variants(RIGHT), "Write ops.py with double(n) and negate(n).", {"negate": "(1) == 7"}, "unverified"),
         (variants(RIGHT.replace("-n", "1 / 0")), REQUIREMENT, {}, "unverified"),
         (variants(WRONG), REQUIREMENT, {}, "failing"),
-        (variants(WRONG), "Write ops.py with double(n).", {}, "failing"),
     ],
 )
 def test_agreement_outvotes_no_majority_crash_or_stated_example(ws, source, requirement, calls, status):
     assert run(ws, continuing(source, " return 1 / 0", calls), requirement)[0]["status"] == status
+
+
+def test_a_sample_that_is_drawn_again_word_for_word_agrees_once_another_has(ws):
+    samples = iter([RIGHT, RIGHT, f"{RIGHT}\n\nOTHER = 1\n"])
+    result, requests = run(ws, continuing(lambda: next(samples, RIGHT), calls={"negate": "(1) == 7"}))
+    assert (result["status"], samples_in(requests)) == ("verified", 4)
+
+
+def test_samples_that_refuse_an_argument_in_their_own_words_agree(ws):
+    guard = "    if n == 'a':\n        raise ValueError({})\n    return -n"
+    samples = (RIGHT.replace("    return -n", guard.format(number)) for number in range(99))
+    uses = iter(["(1) == -1", "('a') == 0"])
+
+    def respond(body):
+        is_of_negate = "def test_" in begun(body) and begun(body).endswith("negate")
+        return next(uses) if is_of_negate else continuing(lambda: next(samples))(body)
+
+    result, _ = run(ws, respond)
+    assert result["status"] == "verified"
+    assert "'a'" not in (ws / "tests/test_ops.py").read_text()
+
+
+def test_samples_that_agree_and_pass_nothing_end_the_run_early(ws):
+    result, requests = run(ws, continuing(variants(WRONG)), "Write ops.py with double(n).")
+    assert (result["status"], samples_in(requests)) == ("failing", 3)
+
+
+@pytest.mark.parametrize(("right_checks", "status"), [(2, "verified"), (1, "failing")])
+def test_a_long_test_ends_before_the_step_that_the_samples_outvote(ws, right_checks, status):
+    code = variants("class Lamp:\n    def on(self):\n        return 1")
+    steps = "()" + "\n    assert lamp.on() == 1" * right_checks + "\n    lamp.on()\n    assert lamp.on() == 2"
+    result, _ = run(ws, lambda body: steps if "def test_" in begun(body) else code(), "A class Lamp in lamp.py.")
+    assert result["status"] == status
+    assert (ws / "tests/test_lamp.py").read_text().endswith("== 1\n" if status == "verified" else "== 2\n")
 
 
 def test_a_later_file_is_begun_with_its_signature_and_what_it_uses_of_the_earlier_ones(ws):
@@ -160,20 +201,33 @@ def test_a_later_file_is_begun_with_its_signature_and_what_it_uses_of_the_earlie
     ],
 )
 def test_a_subcommand_gets_a_parser_of_its_own(arguments, expected):
-    text = after_arguments(for_source("python db.py NAME", "db.py", is_entry=True), arguments).text
+    text = after_arguments(for_source("python db.py NAME", "db.py", is_entry=True), arguments, "").text
     assert text.endswith(expected)
     assert "'rest'" not in text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "added"),
+    [
+        ("('source')\n    parser.add_argument('--force')", ["target"]),
+        ("('a')\n    parser.add_argument(\n        'b')", []),
+    ],
+)
+def test_an_argument_of_the_stated_usage_is_not_forgotten(arguments, added):
+    requirement = "Run `python copy.py SOURCE TARGET [--force]`."
+    text = after_arguments(for_source(requirement, "copy.py", is_entry=True), arguments, requirement).text
+    assert re.findall(r'add_argument\("(\w+)"\)', text) == added
 
 
 def test_a_method_that_no_test_calls_gets_one_more(ws):
     def respond(body):
         if "def test_" not in begun(body):
-            return "class Lamp:\n    def on(self):\n        return 1\n\n    def off(self):\n        return 0\n"
-        return "()\n    assert lamp.off() == 0" if "# Calls off" in begun(body) else "()\n    assert lamp.on() == 1"
+            return "class Lamp:\n    def on(self):\n        return 1\n\n    def o(self):\n        return 0\n"
+        return "()\n    assert lamp.o() == 0" if "# Calls o\n" in begun(body) else "()\n    assert lamp.on() == 1"
 
-    result, requests = run(ws, respond, "lamp.py has a class Lamp with on() and off().")
+    result, requests = run(ws, respond, "lamp.py has a class Lamp with on() and o().")
     assert result["status"] == "verified"
-    assert "lamp.off() == 0" in (ws / "tests/test_lamp.py").read_text()
+    assert "lamp.o() == 0" in (ws / "tests/test_lamp.py").read_text()
     assert not any("# Calls on" in begun(body) for body in requests)
 
 
@@ -184,6 +238,13 @@ def test_a_sample_that_lacks_the_stated_name_is_begun_with_it_the_next_time(ws):
         return " return 2 * n\n" if begun(body).endswith("double(n):\n   ") else "def ops(n):\n    return 2 * n\n"
 
     assert run(ws, respond, "ops.py has double(n).")[0]["status"] == "verified"
+
+
+def test_a_later_sample_is_begun_with_the_imports_of_the_first(ws):
+    _, requests = run(ws, continuing(f"import math\n\n\n{WRONG}", " return n + 2"))
+    assert any(
+        begun(body) == f"```python\nimport math\n\n\n{FIRST_LINE}" and "\ndef " not in body["stop"] for body in requests
+    )
 
 
 def test_a_sample_that_loops_until_it_is_cut_is_never_used(ws):

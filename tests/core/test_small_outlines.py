@@ -1,5 +1,9 @@
+import asyncio
+import re
+
 import pytest
 
+from graphwright.new.small.test_writing import filled_in
 from graphwright.new.small.tests import outline_tests
 from graphwright.toolchains.python.entry import find_entry
 
@@ -27,6 +31,28 @@ def test_a_request_is_begun_as_its_route_needs():
 def test_an_answer_that_the_requirement_leaves_open_is_not_guessed(requirement, lines):
     code = "app = Flask(__name__)\n@app.get('/')\ndef v():\n    return {}\n"
     assert len(outlined(requirement, {"app.py": code}).tests[0].lines) == lines
+
+
+def test_a_change_is_read_back_and_a_stated_error_is_asked_for():
+    code = "app = Flask(__name__)\n@app.get('/a')\ndef v(): ...\n@app.put('/a')\ndef w(): ...\n"
+    requirement = "PUT /a stores JSON, of up to 400 characters. An empty one gets a 409. GET /a gives it."
+    _, change, error = outlined(requirement, {"app.py": code}).tests
+    assert starts(change)[-1].startswith('assert client.get("/a").text != before')
+    assert (error.claim, starts(error)[1]) == ("An empty one gets a 409", "assert response.status_code == 409")
+
+
+@pytest.mark.parametrize(("status", "is_guessed"), [(" 201", True), (" 404", False)])
+def test_the_body_of_an_error_is_not_guessed(status, is_guessed):
+    async def go_on(opening):
+        return {"/": '1")', "status_code ==": status}.get(re.search(r"(/|\w+ ==)$", opening.text)[0], " {}")
+
+    outlines = outlined("It gives JSON", {"app.py": "app = Flask(__name__)\n@app.get('/<a>')\ndef v(a): ...\n"})
+    assert ("response.json" in asyncio.run(filled_in(outlines, go_on))) == is_guessed
+
+
+def test_a_function_with_many_results_gets_more_tests():
+    code = "def size(n):\n" + "".join(f"    if n < {n}:\n        return {n}\n" for n in range(3))
+    assert len(outlined("size(n) in size.py", {"size.py": code}).tests) == 3
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,13 @@
 """How a small model's reply is begun and ended for it. It continues code far better than it follows instructions."""
 
+import ast
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from graphwright.checks.tree import Files
 from graphwright.new.small.blame import Function
-from graphwright.new.small.wording import stated_signatures
+from graphwright.new.small.wording import stated_arguments, stated_signatures
 from graphwright.toolchains.python.roles import is_source
 from graphwright.toolchains.python.source import Definition, first_line, module_name, parse, split_lines
 
@@ -18,6 +19,7 @@ _IS_PROGRAM = re.compile(
 _FRAMEWORKS = {"fastapi": "from fastapi import FastAPI", "flask": "from flask import Flask"}
 _FUNCTION_TOKENS = 300
 _COMMAND = re.compile(r"""parser\.add_argument\(["'](?:command|cmd|subcommand|action)["']""")
+_POSITIONAL = re.compile(r"""add_argument\(\s*["']\w""")
 _SUBCOMMANDS = 'commands = parser.add_subparsers(dest="command", required=True)\n\n    command = commands.add_parser'
 
 
@@ -53,13 +55,17 @@ def for_source(requirement: str, path: str, is_entry: bool) -> Opening:
     return Opening()
 
 
-def after_arguments(opening: Opening, arguments: str) -> Opening:
-    """The opening with the model's arguments. It takes a subcommand for one more, and then cannot give each its own."""
+def after_arguments(opening: Opening, arguments: str, requirement: str) -> Opening:
+    """The opening with the model's arguments, and any of the stated usage's that it forgot.
+
+    It takes a subcommand for one more argument, and then cannot give each its own.
+    """
     text = opening.text + arguments
     if command := _COMMAND.search(text):
         text = text[: command.start()] + _SUBCOMMANDS
     elif "parse_args(" not in text:
-        text += opening.pause
+        forgotten = stated_arguments(requirement)[len(_POSITIONAL.findall(text)) :] if "subparsers" not in text else []
+        text += "".join(f'\n    parser.add_argument("{name.lower()}")' for name in forgotten) + opening.pause
     return replace(opening, text=text, pause="")
 
 
@@ -86,6 +92,12 @@ def imports_from(earlier: Files) -> str:
     """All that the earlier files offer. Left to itself, the model defines it again, or imports what is not there."""
     offers = {module_name(path): _definitions(text) for path, text in earlier.items() if is_source(path, text)}
     return "".join(f"from {module} import {', '.join(names)}\n" for module, names in offers.items() if names)
+
+
+def imports_of(content: str) -> str:
+    """A sample's imports, with the gap below them."""
+    lines = [ast.unparse(node) for node in parse(content).body if isinstance(node, ast.Import | ast.ImportFrom)]
+    return "\n".join([*lines, "\n\n"]) if lines else ""
 
 
 def finished(content: str, opening: Opening) -> str:

@@ -17,11 +17,11 @@ async def filled_in(outlines: Outlines, go_on: Continue) -> str:
     tests = ""
     calls: set[str] = set()  # one made twice can only repeat or contradict itself
     for outline in outlines.tests:
-        if outline.unless and outline.unless in tests:
+        if outline.unless and re.search(outline.unless, tests):
             continue
         # Shown the earlier tests, it varies a plain use, but copies them whatever a claim says.
         above = (outlines.shown or outlines.heading) + ("" if outline.claim else tests)
-        head = f"\n\ndef test_{len(calls) + 1}({outline.parameters}):"
+        head = f"\n\ndef test_{outline.name}{len(calls) + 1}({outline.parameters}):"
         head += f"\n    # {outline.claim}" if outline.claim else ""
         with suppress(UnusableReply):
             body = await _body(above + head, outline, go_on)
@@ -36,6 +36,8 @@ async def _body(above: str, outline: Outline, go_on: Continue) -> str:
     body = ""
     for line in outline.lines:
         line = Line(line) if isinstance(line, str) else line
-        body += f"\n    {line.start}"
-        body = (body + await go_on(Opening(above + body, line.stop, tokens=line.tokens))).rstrip() + line.end
+        if re.search(line.after, body):
+            body += f"\n    {line.start}"
+            added = await go_on(Opening(above + body, line.stop, tokens=line.tokens)) if line.tokens else ""
+            body = (body + added).rstrip() + line.end
     return body

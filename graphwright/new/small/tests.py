@@ -7,7 +7,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from graphwright.checks.tree import Files
-from graphwright.new.small.wording import sentences, stated_options, stated_signatures
+from graphwright.new.small.wording import (
+    sentences,
+    stated_arguments,
+    stated_options,
+    stated_signatures,
+    stated_statuses,
+)
 from graphwright.toolchains.python.entry import Entry
 from graphwright.toolchains.python.roles import is_source
 from graphwright.toolchains.python.source import Definition, module_name, parse
@@ -38,11 +44,13 @@ def run(command, stdin=""):
 _RUN_IN_SHORT = 'from pathlib import Path\n\nfrom helpers import run  # run(command, stdin="")\n{imports}'
 _WRITING = 'Path("input.txt").write_text("'
 _PRINTED = 'assert result.stdout.splitlines() == ["'  # the model is unsure of the last line's end
+_STATUS = "assert response.status_code =="
+_SUCCEEDS = r"status_code == 20[01]"
 _STEPS = 3  # of a program with subcommands, whose results depend on the ones before
 _ROUTE = re.compile(
     r"@\w+\.(?P<method>get|post|put|patch|delete|route)\('(?P<path>/[^']*)'(?:.*methods=\['(?P<listed>\w+))?"
 )
-_MOST_NAMES, _MOST_CLAIMS, _MOST_METHODS = 4, 3, 6
+_MOST_NAMES, _MOST_USES, _MOST_CLAIMS, _MOST_METHODS = 4, 4, 3, 6
 _IS_EXAMPLE = re.compile(r"(?i)example|e\.g\.|例如|比如")
 
 
@@ -50,7 +58,8 @@ class Line(NamedTuple):
     start: str  # it ends where a token does: after `stack.` the model cannot write `.peek`, and makes up `peak`
     stop: tuple[str, ...] = ("```", "\n", "  #")
     end: str = ""
-    tokens: int = 60
+    tokens: int = 60  # with none, the line is ours alone
+    after: str = ""  # it is left out unless the lines above match this
 
 
 @dataclass(frozen=True)
@@ -60,7 +69,8 @@ class Outline:
     lines: tuple[Line | str, ...]
     claim: str = ""  # the sentence of the requirement that it is about
     parameters: str = ""
-    unless: str = ""  # it is needless where an earlier test holds this
+    name: str = ""  # before its number; it steers the model more than a comment does
+    unless: str = ""  # it is needless where an earlier test matches this
 
 
 @dataclass(frozen=True)
@@ -86,7 +96,8 @@ def outline_tests(requirement: str, files: Files, entry: Entry, path: str) -> Ou
     first, *later = sentences(requirement) or [""]
     claims = [claim for claim in [*([first] if "Error" in first else []), *later] if not _IS_EXAMPLE.search(claim)]
     if entry.app:
-        return Outlines(_client(entry), list(_requests(requirement, files[entry.path], entry))[:_MOST_NAMES])
+        requests = list(_requests(requirement, files[entry.path], entry))[:_MOST_NAMES]
+        return Outlines(_client(entry), [*requests, *list(_bad_requests(claims))[:_MOST_CLAIMS]])
     imports = "".join(f"from {module} import {name}\n" for name, (module, _) in public.items())
     nodes = [node for _, node in public.values() if not getattr(node, "bases", None)][:_MOST_NAMES]
     uses = [use for node in nodes for use in _uses(node)]
@@ -118,22 +129,40 @@ def _client(entry: Entry) -> str:
 def _requests(requirement: str, code: str, entry: Entry) -> Iterator[Outline]:
     """One for each route. Left to choose, the model makes routes up."""
     answer = "assert response.json() ==" if entry.kind == "fastapi" else "assert response.json =="
-    # Where the requirement leaves the answer open, the test could only guess at the code's wording.
-    outcome = ["assert response.status_code ==", *([answer] if re.search(r"(?i)json|\{\s*[\"']", requirement) else [])]
+    # Where the requirement leaves the answer open, as it does most errors', the test could only guess at the wording.
+    is_stated = bool(re.search(r"(?i)json|\{\s*[\"']", requirement))
+    outcome = (_STATUS, Line(answer, after=_SUCCEEDS)) if is_stated else (_STATUS,)
+    readable = set()
     for view in ast.walk(parse(code)):
         if isinstance(view, ast.FunctionDef | ast.AsyncFunctionDef) and (route := _ROUTE.match(ast.unparse(view))):
             method = (route["listed"] or route["method"]).lower().replace("route", "get")
             fixed, *variable = re.split("[{<]", route["path"])
             takes_input = bool(view.args.args) or "request." in route.string
             ending = "" if variable else '")' if not takes_input else "?" if method == "get" else '", json={"'
-            yield Outline((f'response = client.{method}("{fixed}{ending}', *outcome))
+            lines = (f'response = client.{method}("{fixed}{ending}', *outcome)
+            if route["path"] in readable and (method != "post" or "201" in stated_statuses(requirement)):
+                reading = f'client.get("{fixed}").text'
+                is_kept = Line(f'assert {reading} != before, "the change was not kept"', tokens=0, after=_SUCCEEDS)
+                lines = (Line(f"before = {reading}", tokens=0), *lines, is_kept)
+            if method == "get" and ending == '")':
+                readable.add(fixed)
+            yield Outline(lines)
+
+
+def _bad_requests(claims: list[str]) -> Iterator[Outline]:
+    for claim in claims:
+        if len(statuses := [status for status in stated_statuses(claim) if status[0] == "4"]) == 1:
+            check = f"{_STATUS} {statuses[0]}"
+            yield Outline(("response = client", Line(check, tokens=0)), claim, unless=check, name="a_bad_request_")
 
 
 def _commands(requirement: str, claims: list[str], command: str, code: str) -> Iterator[Outline]:
     running = Line(f'result = run("{command}', ("```", "\n", '"'), '")')  # or it makes up parameters for `run`
     if re.search(r"stdin|standard input|标准输入|\| python", requirement):
         running = Line(f'{running.start}", stdin="')
-    given = (_WRITING,) if re.search(r"\bFILE\b", requirement) else ()
+    given: tuple[Line | str, ...] = (_WRITING,) if re.search(r"\bFILE\b", requirement) else ()
+    if len(arguments := stated_arguments(requirement)) > 1:  # or it leaves one out
+        given += (Line(f"# {command} {' '.join(arguments)}", tokens=0),)
     yield Outline((*given, *(running, _PRINTED) * (_STEPS if "add_parser(" in code else 1)))
     if options := stated_options(requirement):
         yield Outline((*given, running, _PRINTED), f"With {' and '.join(options)}")
@@ -150,7 +179,8 @@ def _uses(node: Definition) -> list[Outline]:
         return [
             Outline(('file = tmp_path / "input"\n    file.write_text("', f"assert {node.name}(file"), "", "tmp_path")
         ]
-    return [Outline((f"assert {node.name}",))] * 2
+    results = sum(isinstance(each, ast.Return) for each in ast.walk(node))
+    return [Outline((f"assert {node.name}",))] * min(max(2, results), _MOST_USES)
 
 
 def _methods(node: ast.ClassDef) -> list[str]:
@@ -161,7 +191,8 @@ def _each_method(node: Definition) -> list[Outline]:
     """Asked to use all the methods, the model often stops after one."""
     if not isinstance(node, ast.ClassDef):
         return []
-    return [Outline((_using(node),), f"Calls {name}", unless=f".{name}") for name in _methods(node)[:_MOST_METHODS]]
+    names = _methods(node)[:_MOST_METHODS]
+    return [Outline((_using(node),), f"Calls {name}", unless=rf"\.{name}\b") for name in names]
 
 
 def _using(node: ast.ClassDef) -> Line:

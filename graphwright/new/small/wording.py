@@ -14,6 +14,7 @@ from graphwright.toolchains.python.roles import is_source
 _PARAMETER = r"[a-z_]\w*(?:=[^,()\n]+)?"
 _SIGNATURE = re.compile(rf"(?a)(?<![\w.])([A-Za-z_]\w+)\(((?:{_PARAMETER}(?:, ?{_PARAMETER})*)?)\)")
 _MESSAGE = re.compile(r'(?:prints?|输出|"error":)(?: [\w ]{0,20}?:?)? ?(?:first )?"([^"\n]{3,80})"')
+_STATUS = re.compile(r"(?a)(?<![\w./=-])(?:20[14]|40[013459])\b(?!\.\d| (?!status|unless)[a-z]{3,}s\b)")
 _VARIABLE_PART = re.compile(r"\b[A-Z][A-Z_]*\b|<[^>]*>|\{[^}]*\}|[\d.]+")
 _RAISED_BY_PYTHON = {"KeyError", "IndexError", "TypeError", "ZeroDivisionError", "FileNotFoundError"}
 
@@ -29,6 +30,17 @@ def stated_signatures(requirement: str) -> dict[str, str]:
 
 def stated_options(requirement: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r"(?a)(?<![\w-])--[a-z][\w-]+|(?<=\[)-[a-z]\b", requirement)))
+
+
+def stated_arguments(requirement: str) -> list[str]:
+    """The placeholders of a usage such as `python copy.py SOURCE TARGET`."""
+    usage = re.search(r"(?a)python3? (?:-m \w+|[\w/]+\.py)((?: [A-Z][A-Z_]*\b)+)", requirement)
+    return usage[1].split() if usage else []
+
+
+def stated_statuses(text: str) -> list[str]:
+    """The HTTP statuses that no framework gives unasked. A number before a plural is a quantity."""
+    return list(dict.fromkeys(_STATUS.findall(text)))
 
 
 def sentences(requirement: str) -> list[str]:
@@ -66,7 +78,8 @@ def _responses(text: str) -> Iterator[tuple[str, str]]:
         yield route, re.escape(route)
         if method != "GET":
             yield method, rf"(?i)\.{method}\(|[\"']{method}[\"']"
-    for status in re.findall(r"(?a)(?:status|returns|gives) (20[14]|40[0-9])\b", text):
+    statuses = stated_statuses(text) if re.search(r"(?i)flask|fastapi|http|\b(get|post) /", text) else []
+    for status in statuses:
         yield f"status {status}", status
     for code in re.findall(r"(?:exits? with (?:exit )?(?:code|status)|exit code|退出码为?) ?([1-9])", text):
         yield f"exit code {code}", rf"(?:[Ee]xit\(|return ){code}\b"

@@ -35,7 +35,6 @@ from graphwright.sandbox import clip
 from graphwright.state import Check, PlannedFile
 from graphwright.toolchains.python.entry import find_entry
 from graphwright.toolchains.python.roles import is_source
-from graphwright.toolchains.python.source import defined_names
 from graphwright.toolchains.registry import is_test_file
 
 _ROLE = "You are an expert programmer."
@@ -78,14 +77,29 @@ class SamplingWriter(Writer):
         self.written |= package_fronts(self.written, self.spec)
 
     async def repair(self, failure: Failure) -> dict[str, str] | None:
-        if failure.unwritten:
-            path = failure.unwritten[0]
-            current = self.spec.existing.get(path, "")
-            question = self._question(failure.plan, failure.files, path, current)
-            draw = Draw(failure.attempt * _TRIES, _TEMPERATURE)
+        if not (choice := self._to_redraw(failure)):
+            return None
+        path, function = choice
+        current = failure.files.get(path, self.spec.existing[path]) if path in self.spec.existing else ""
+        if function:
+            opening = openings.for_function(failure.files[path], function)
+        else:
             opening = self._opening(failure.plan, failure.files, path, current)
-            sample = await self._sample(question, path, opening, draw, current)
-            return sample | self._fronts(failure, sample)
+        # Another style leads to other mistakes.
+        draw = Draw(failure.attempt * _TRIES, _TEMPERATURE, terse=failure.attempt % 4 != 0)
+        self.announce(path, "repairing")
+        question = self._question(failure.plan, failure.files, path, current)
+        sample = await self._sample(question, path, opening, draw, current)
+        sample |= self._fronts(failure, sample)
+        for file in failure.plan if not failure.unwritten else ():
+            if failure.is_rewritable_test(file["path"]):  # the first sample may have offered nothing to test
+                sample |= await self._tests(file["path"], {**failure.files, **sample})
+        return sample
+
+    def _to_redraw(self, failure: Failure) -> tuple[str, Function | None] | None:
+        """A file, and the one function of it. Some faults lie outside any, so every other sample is of a whole file."""
+        if failure.unwritten:
+            return failure.unwritten[0], None
         suspects = [
             path
             for path in failure.suspects()
@@ -94,32 +108,20 @@ class SamplingWriter(Writer):
         if not suspects:
             return None
         places = [place for place in functions_at_fault(failure, suspects) if self._may_redraw(*place)]
-        existing = {path: failure.files[path] for path in suspects if path in self.spec.existing}
         round_number, is_odd = divmod(failure.attempt, 2)
-        draw = Draw(failure.attempt * _TRIES, _TEMPERATURE)
-        is_vote = agreement.is_disputed(failure.checks) and not existing  # only a whole file is a second opinion
-        if places and is_odd and self.profile.prefill and not is_vote:
-            path, function = places[round_number % len(places)]
-            opening = openings.for_function(failure.files[path], function)
-        else:  # some faults lie outside any function, so every other sample is of a whole file
-            is_named = any(finding["path"] for check in failure.checks for finding in check["findings"])
-            path = suspects[0 if is_named else -(1 + round_number % len(suspects))]
-            opening = self._opening(failure.plan, failure.files, path, existing.get(path, ""))
-            if failure.attempt % 4 == 0:  # another style leads to other mistakes
-                draw = draw._replace(terse=False)
-        self.announce(path, "repairing")
-        current = existing.get(path, "")
-        question = self._question(failure.plan, failure.files, path, current)
-        sample = await self._sample(question, path, opening, draw, current)
-        sample |= self._fronts(failure, sample)
-        for file in failure.plan:
-            if failure.is_rewritable_test(file["path"]):  # the first sample may have offered nothing to test
-                sample |= await self._tests(file["path"], {**failure.files, **sample})
-        return sample
+        if places and is_odd and self.profile.prefill and not self.is_vote(failure.files, failure.checks):
+            return places[round_number % len(places)]
+        is_named = any(finding["path"] for check in failure.checks for finding in check["findings"])
+        return suspects[0 if is_named else -(1 + round_number % len(suspects))], None
 
     async def wrong_tests(self, files: Files, failing: Sequence[str], some_pass: bool) -> dict[str, str]:
         """Such a model is too weak to referee, and its tests are wrong as often as its code."""
         return dict.fromkeys(failing if some_pass else (), "it fails, and either it or the code is wrong")
+
+    def is_vote(self, files: Files, checks: Sequence[Check]) -> bool:
+        """Not where a sample is begun from a file of the user's, as all the others were."""
+        is_new = not any(is_source(path) and path in self.spec.existing for path in files)
+        return is_new and agreement.is_put_to_vote(files, checks)
 
     def own_checks(self, files: Files) -> list[Check]:
         if not any(map(is_source, files)):
@@ -140,7 +142,8 @@ class SamplingWriter(Writer):
 
     def prefers(self, checks: Sequence[Check], best: Sequence[Check]) -> bool:
         """The first sample is the likeliest one, so a tie keeps it, unless it crashes where the other does not."""
-        return (verdict.score(checks), -agreement.crashes(checks)) > (verdict.score(best), -agreement.crashes(best))
+        new, old = ((verdict.score(each), -len(agreement.crashes(each))) for each in (checks, best))
+        return new > old
 
     def reason_to_stop(self, attempts: int, checks: Sequence[Check]) -> str:
         budget = _OUTPUT_TOKENS_EACH_FILE * min(2, max(1, len(named_files(self.spec.requirement))))
@@ -160,12 +163,12 @@ class SamplingWriter(Writer):
         if path not in sources or not self.profile.prefill:
             return opening
         opening = replace(opening, imports=openings.imports_from(_earlier(plan, files, path)))
-        # Begun at a definition, it has no place for imports. So that is for where it would stray, or has strayed.
+        # Begun at a definition, it has no place for imports. So that is for where it would stray, or can borrow them.
         first = openings.first_definition(self.spec.requirement, path, sources)
-        defined = defined_names(files.get(path, ""))
-        has_strayed = bool(defined) and defined.isdisjoint(re.split(r"\W", first)[1:2])
-        if first and not opening.text and (sources[1:] or has_strayed):
+        if first and not opening.text and sources[1:]:
             return replace(opening, text=f"\n\n{first}" if opening.imports else first)
+        if first and not opening.text and path in files:
+            return replace(opening, text=openings.imports_of(files[path]) + first)
         return opening
 
     def _question(self, plan: Sequence[PlannedFile], files: Files, path: str, current: str = "") -> Question:
@@ -196,7 +199,8 @@ class SamplingWriter(Writer):
     ) -> dict[str, str]:
         if opening.pause and self.profile.prefill:
             up_to_pause = replace(opening, stop=(*opening.stop, opening.pause))
-            opening = openings.after_arguments(opening, await self._continue(question, path, up_to_pause, draw))
+            arguments = await self._continue(question, path, up_to_pause, draw)
+            opening = openings.after_arguments(opening, arguments, self.spec.requirement)
         added = await self._continue(question, path, opening, draw)
         text = f"{_begun(path, opening)}{added}" if self.profile.prefill else added
         files = read_files(f"{text.rstrip()}\n{opening.closing}", path, {path: current})

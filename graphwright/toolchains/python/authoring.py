@@ -58,6 +58,17 @@ class PythonAuthoring(Authoring):
         return await untested.untested_lines(site)
 
 
+def ended_before(content: str, name: str, line: int) -> str | None:
+    """The file with a test ended at its last check above `line`. One check alone is often just of a status."""
+    test = find_test(parse(content), [name])
+    above = [step for step in (test.body if test else ()) if (step.end_lineno or 0) < line]
+    checks = [step for step in above if isinstance(step, ast.Assert) or ".raises(" in ast.unparse(step)]
+    if test is None or len(checks) < 2:
+        return None
+    lines = split_lines(content)
+    return "".join([*lines[: checks[-1].end_lineno], *lines[test.end_lineno :]])
+
+
 def _span(content: str, node: Definition) -> Span:
     lines = split_lines(content)
     above, through = "".join(lines[: first_line(node) - 1]), "".join(lines[: node.end_lineno]).rstrip("\r\n")
