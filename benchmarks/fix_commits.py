@@ -77,8 +77,16 @@ def job_of(commit: Commit, *, is_replayed: bool) -> Iterator[Path]:
 
 
 def replaying(commit: Commit) -> ScriptedModel:
-    patch = [{"path": path, "content": git(commit.checkout, "show", f"{commit.id}:{path}")} for path in commit.sources]
+    """As edits, since `fix` refuses a whole file from a model that was shown only parts of it."""
+    patch = "".join(edit for path in commit.sources for edit in edits_to(commit, path))
     return ScriptedModel(respond=lambda _: patch)
+
+
+def edits_to(commit: Commit, path: str) -> Iterator[str]:
+    diff = git(commit.checkout, "diff", "--unified=8", "--no-ext-diff", f"{commit.id}^", commit.id, "--", path)
+    for hunk in re.split(r"(?m)^@@ .*\n", diff)[1:]:
+        old, new = ("".join(re.findall(rf"(?m)^[ {sign}](.*\n)", hunk)) for sign in "-+")
+        yield f"{path}\n<<<<<<< SEARCH\n{old}=======\n{new}>>>>>>> REPLACE\n\n"
 
 
 def run(commit: Commit, model: BaseChatModel | str | None) -> dict:
