@@ -77,7 +77,8 @@ def test_more_than_a_guard_that_no_test_runs_is_not_verified_and_costs_no_repair
 
 
 def test_a_module_that_no_test_imports_is_a_gap(ws):
-    respond = continuing("def spare():  # pragma: no cover\n    return 1 / 0\n", RIGHT.partition(":\n   ")[2])
+    samples = iter(["def spare():  # pragma: no cover\n    return 1 / 0\n"])
+    respond = continuing(lambda: next(samples, RIGHT))
     result, _ = run(ws, respond, f"Write src/extra.py. {REQUIREMENT.replace('ops', 'src/ops')}")
     assert result["checks"][-1]["summary"] == "no test runs src/extra.py:1, src/extra.py:2"
 
