@@ -11,6 +11,7 @@ from graphwright.errors import UsageError
 from graphwright.files import Workspace
 from graphwright.sandbox import choose_sandbox
 from tests.batch.support import asked, command, statuses, word_model, workbook
+from tests.files.trees import needs_git
 from tests.templates.support import PNG, commit, cookiecutter_template, copier_template, tree, write
 
 pytestmark = pytest.mark.skipif(choose_sandbox() is None, reason="needs a sandbox")
@@ -79,6 +80,7 @@ def test_every_bad_answer_is_named_before_any_model_call(tmp_path, ws):
     assert not model.requests and [path.name for path in ws.iterdir()] == [".graphwright"]
 
 
+@needs_git
 def test_a_roll_out_keeps_the_models_code_and_peoples_edits_and_one_undo_takes_it_back(template, ws):
     rows = [{"name": "a", "requirement": "make a", "Port": 81}, {"name": "b", "port": ""}]
     model = word_model()
@@ -110,6 +112,7 @@ def test_a_roll_out_keeps_the_models_code_and_peoples_edits_and_one_undo_takes_i
     assert (tree(ws / "a"), tree(ws / "b")) == after
 
 
+@needs_git
 def test_a_conflict_changes_nothing_until_its_draft_is_applied_and_resolved(tmp_path, ws, capsys):
     def run(settings):
         copier_template(tmp_path / "t", {"port": 80}, {"settings.py.jinja": settings, "version": settings})
@@ -175,6 +178,7 @@ def test_another_batch_never_rolls_its_template_over_these_projects(tmp_path, ws
     assert (statuses(result), (ws / "a/file").read_text()) == ({"a": "aborted"}, "one")
 
 
+@needs_git
 def test_copier_update_and_roll_outs_take_turns(tmp_path, ws):
     def release(number):
         files = {"file.jinja": f"version {number}\n\n\n{{{{ key }}}}\n\n\n{{{{ port }}}}\n\n\nend\n"}

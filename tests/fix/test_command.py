@@ -8,6 +8,7 @@ import yaml
 
 from graphwright.cli import main
 from graphwright.fix.runner import Runner
+from tests.files.trees import needs_git
 from tests.fix.support import BUGGY, CALC, FIXED, contents, make, whole
 from tests.mock_server import MockServer, prompt_of
 
@@ -31,6 +32,7 @@ def run(ws, monkeypatch, capfdbinary):
     return run
 
 
+@needs_git
 def test_stdout_is_a_patch_that_git_applies_from_a_subfolder(ws, run, tmp_path):
     make(ws, CALC)
     original = f"# \x1b[1m é\n{BUGGY}".replace("\n", "\r\n").encode()

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from tests.files.trees import needs_git
 from tests.fix.support import BUGGY, CALC, TESTS, edit, fix, make
 
 MEND = edit("a - b", "a + b")
@@ -18,6 +19,7 @@ def commit(folder):
 
 
 @pytest.mark.parametrize("is_committed", [False, True])
+@needs_git
 def test_a_failure_that_predates_the_latest_work_is_tried_and_then_reported(ws, is_committed):
     make(ws / "project", {"calc.py": BUGGY, "tests/test_a.py": OUTDATED})
     commit(ws)
@@ -31,6 +33,7 @@ def test_a_failure_that_predates_the_latest_work_is_tried_and_then_reported(ws, 
 
 
 @pytest.mark.parametrize("old_tests", [{}, {"tests/test_a.py": OUTDATED, "tests/test_calc.py": TESTS}])
+@needs_git
 def test_one_of_two_bugs_of_the_same_age_is_not_enough(ws, old_tests):
     make(ws, {"calc.py": BUGGY, **old_tests})
     commit(ws)

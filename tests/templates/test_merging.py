@@ -9,6 +9,7 @@ from graphwright.templates import Rendered
 from graphwright.templates.merging import merge
 from graphwright.templates.merging_lines import merge_lines
 from graphwright.templates.steadying import steadied
+from tests.files.trees import needs_git
 from tests.templates.support import PNG, tree, write
 
 
@@ -38,6 +39,7 @@ def test_each_kind_of_change_reaches_a_project(tmp_path):
     assert not result.conflicts and "deleted" in result.notes[0]
 
 
+@needs_git
 def test_each_kind_of_conflict_is_named_and_keeps_the_projects_text(tmp_path):
     old = {"lines": "a\n", "dropped": "b\n", "logo": PNG}
     new = {"lines": "z\n", "added": "y\n", "logo": PNG + b"1"}
@@ -60,11 +62,13 @@ def test_each_kind_of_conflict_is_named_and_keeps_the_projects_text(tmp_path):
         ("a==1\nmine\n", "", None),
     ],
 )
+@needs_git
 def test_edits_that_only_touch_are_merged_where_their_order_is_plain(project, template, expected):
     text, is_clean = merge_lines(b"a==1\n", project.encode(), template.encode(), template_wins=False)
     assert (text.decode() if is_clean else None) == expected
 
 
+@needs_git
 def test_with_overwrite_the_template_wins_only_where_they_conflict(tmp_path):
     files, result = merged(
         tmp_path, {"f": "1\n2\n3\n4\n"}, {"f": "new\n2\n3\n4\n"}, {"f": "mine\n2\n3\nmine\n"}, template_wins=True
@@ -72,6 +76,7 @@ def test_with_overwrite_the_template_wins_only_where_they_conflict(tmp_path):
     assert (files, result.conflicts) == ({"f": "new\n2\n3\nmine\n"}, {})
 
 
+@needs_git
 def test_the_projects_code_follows_a_folder_that_an_answer_renames(tmp_path):
     def of(name):
         return {f"src/{name}/__init__.py": "", f"src/{name}/core.py": f"# {name}\n\n\n\n", "tests/__init__.py": ""}
@@ -84,6 +89,7 @@ def test_the_projects_code_follows_a_folder_that_an_answer_renames(tmp_path):
     assert not result.conflicts and not (tmp_path / "p/src/old").exists()
 
 
+@needs_git
 @given(st.sets(st.integers(0, 11)), st.sets(st.integers(0, 11)))
 def test_no_edit_is_lost(tmp_path_factory, by_people, by_template):
     def text(word, changed):

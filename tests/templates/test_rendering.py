@@ -11,6 +11,8 @@ from cookiecutter.main import cookiecutter
 from graphwright.errors import MachineError, UsageError
 from graphwright.sandbox import choose_sandbox
 from graphwright.templates import Order, Rendered, open_template
+from tests.files.trees import needs_git
+from tests.sandbox.conftest import backend
 from tests.templates.support import HOSTILE, PNG, commit, cookiecutter_template, copier_template, git, tree, write
 
 pytestmark = pytest.mark.skipif(choose_sandbox() is None, reason="needs a sandbox")
@@ -26,6 +28,7 @@ def with_modes(rendered):
 
 
 @pytest.mark.parametrize("in_git", [False, True])
+@needs_git
 def test_copier_gives_the_bytes_of_its_own_tool(tmp_path, in_git):
     settings = {
         "title": {"type": "str"},
@@ -250,6 +253,7 @@ def test_a_bad_answer_to_cookiecutter_names_its_question(tmp_path):
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "nono"])
 def test_a_template_reaches_nothing_outside_and_what_is_left_out_is_named(tmp_path, sandbox):
+    backend(sandbox)
     secret = write(tmp_path, {"secret": "hidden"}) / "secret"
     tasks = [
         f"cat {secret} > read; echo x > {secret}; ln -s {secret} link; ln -s file alias; git init -q .",
@@ -285,6 +289,7 @@ def test_several_choices_a_dictionary_and_a_nested_template_are_answered_in_text
     assert inner.files["file"] == b"second {'a': '1', 'b': '{{ 1 }}'}"
 
 
+@needs_git
 def test_a_repository_gives_its_latest_tag_or_the_ref_that_is_named(tmp_path):
     source = copier_template(tmp_path / "t", {}, {})
     for version in ("v1.9", "v1.10", "v2.0rc1"):
@@ -304,6 +309,7 @@ def test_a_repository_gives_its_latest_tag_or_the_ref_that_is_named(tmp_path):
         opened(f"{source}#v3")
 
 
+@needs_git
 def test_a_password_in_the_url_reaches_neither_the_template_nor_the_project(tmp_path):
     task = "grep -r url {{ _copier_conf.src_path }}/.git/config > found"
     commit(copier_template(tmp_path / "t", {"_tasks": [task]}, {}), "v1")
@@ -316,12 +322,14 @@ def test_a_password_in_the_url_reaches_neither_the_template_nor_the_project(tmp_
     assert [b"http://127.0.0.1" in text and b"hunter2" not in text for text in rendered.files.values()] == [True] * 2
 
 
+@needs_git
 def test_no_part_of_a_password_is_shown():
     with pytest.raises(UsageError, match="cannot get the template") as caught:
         open_template("http://me:open@sesame@127.0.0.1:1/t.git", choose_sandbox())
     assert "sesame" not in str(caught.value)
 
 
+@needs_git
 def test_what_is_no_template_is_refused(tmp_path):
     for source, cause in [
         (tmp_path, "not a template"),

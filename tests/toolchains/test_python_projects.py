@@ -197,7 +197,11 @@ def test_what_works_is_verified(ws, files):
         ({"a.toml": "a ="}, "not valid TOML"),
         ({"a.yml": "a: [1\nb: 2"}, "not valid YML"),
         ({"a.ipynb": '{"cells": []}'}, "not valid IPYNB"),
-        ({"run.sh": "if true; then\n"}, "syntax error"),
+        pytest.param(
+            {"run.sh": "if true; then\n"},
+            "syntax error",
+            marks=pytest.mark.skipif(not shutil.which("bash"), reason="needs bash"),
+        ),
         pytest.param(
             {"static/app.js": "function ({\n"},
             "SyntaxError",
