@@ -17,6 +17,8 @@ Place = tuple[str, int]
 
 _PARSED_FILES = 40
 _SEARCHED_WORDS = 40
+_SEARCHED_DATA_FILES = 500
+_DATA = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xml", ".yaml", ".yml")
 NOT_CODE = re.compile(r"(?i).*(\.(md|rst|lock|svg|map|log|ipynb|pyi|po|min\.js)|lock\.(json|yaml)|licen[sc]e[^/]*)")
 _TRACEBACK_LINE = re.compile(r'File "([^"\n]+)", line (\d+)|(?<![\w./\\-])([\w./\\-]+\.\w+)(?::(\d+))?')
 _DEFINITION = re.compile(r"^(?:(?:async +)?def +|class +|(?=\w+ *[:=]))(\w+)", re.MULTILINE)
@@ -131,7 +133,7 @@ def _candidates(
 def _search(paths: Iterable[str], read: Texts, terms: Sequence[str], wanted: set[str]) -> list[str]:
     """Files by the rarity of the words that they hold and of the wanted names that they define."""
     holders: dict[tuple[str, int], list[str]] = defaultdict(list)
-    searched = sorted(path for path in paths if not NOT_CODE.fullmatch(path))
+    searched = _worth_reading(paths, wanted)
     for path in searched:
         text = read(path)
         lowered = f"{path}\n{text}".lower()
@@ -145,6 +147,18 @@ def _search(paths: Iterable[str], read: Texts, terms: Sequence[str], wanted: set
         for path in files:
             scores[path] += weight * math.log(1 + len(searched) / len(files))
     return sorted(scores, key=lambda path: -scores[path])
+
+
+def _worth_reading(paths: Iterable[str], wanted: set[str]) -> list[str]:
+    """All the code. Of a mass of data, the files that are named, then those nearest the top, where settings lie."""
+    code, data = [], []
+    for path in paths:
+        if path.lower().endswith(_DATA):
+            data.append((path.rpartition("/")[2].rpartition(".")[0] not in wanted, path.count("/"), path))
+        else:
+            code.append(path)
+    chosen = [*code, *(path for *_, path in sorted(data)[:_SEARCHED_DATA_FILES])]
+    return sorted(path for path in chosen if not NOT_CODE.fullmatch(path))
 
 
 def _spectrum(units: Sequence[Unit], failing: Sequence[TestResult], passing: Sequence[TestResult]) -> dict[Unit, float]:

@@ -115,7 +115,7 @@ class Guard:
             or (is_test_file(path) and is_test_file(path, self._project.text({}, path) or None))
         ):
             return f"{path} belongs to the tests, which are read-only"
-        if _is_hidden(path) or PurePosixPath(path).name.lower() in _RUNNER_SETTINGS:
+        if _is_hidden(path) or path.rpartition("/")[2].lower() in _RUNNER_SETTINGS:
             return f"{path} can change how the checks run, so it is read-only"
         return None if self.in_scope(path) else f"{path} is outside what may change ({', '.join(self._only)})"
 

@@ -74,7 +74,7 @@ def _reader_of_the_rest(path: str) -> Callable[[str], object] | None:
         "setup.py": _rest_of_setup_py,
         "go.mod": lambda text: re.sub(r"(?m)^require *(\([^)]*\)|.*)", "", text).split(),
     }
-    return readers.get(PurePosixPath(path).name)
+    return readers.get(path.rpartition("/")[2])
 
 
 def _without(value: Any, patterns: tuple[str, ...], place: str = "") -> object:

@@ -41,6 +41,17 @@ def test_a_description_is_matched_by_its_words():
     assert ranked(story="Overdue reminders greet nobody")[0] == "send_reminder"
 
 
+def test_of_a_mass_of_data_only_what_is_named_or_near_the_top_is_read():
+    files = FILES | {f"data/{n % 7}/row{n}.csv": "id,amount\n" for n in range(3000)}
+    files |= {"settings.json": '{"greeting": "Dear"}\n', "z/y/x/tariffs.csv": "zone,price\n"}
+    read = set()
+
+    suspects = locate(files, lambda path: read.add(path) or files[path], [], [], "The greeting and tariffs are wrong")
+
+    assert {"settings.json", "z/y/x/tariffs.csv"} == {suspect.unit.path for suspect in suspects[:2]}
+    assert read > FILES.keys() and len(read - FILES.keys()) == 500
+
+
 def test_of_a_large_file_only_the_suspect_and_the_imports_are_sent(ws):
     large = "import math\n" + "".join(f"\n\ndef f{n}(x):\n    return x + {n}\n" for n in range(2000))
     with project_of(ws, {"large.py": large}) as project:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import PurePosixPath
 
 from graphwright.checks.conventions import is_aside, is_named_like_a_test, is_named_like_test_settings
 from graphwright.checks.tree import Files, ending
@@ -28,7 +27,7 @@ _WORKAROUNDS = {
 
 
 def role(path: str, content: str | None) -> Role | None:
-    name = PurePosixPath(path).name
+    name = path.rpartition("/")[2]
     if not (path.endswith(CODE) or name in (MANIFEST, "tsconfig.json", *LOCKS)):
         return None
     if is_named_like_test_settings(path) or _SETTINGS.fullmatch(name):
