@@ -42,7 +42,7 @@ class Hub(BaseHTTPRequestHandler):
         self.server.asked.append(name := self.path[1:].replace("/resolve/main", ""))
         if (content := self.server.files.get(name)) is None:
             is_served = any(file.startswith(name.rpartition("/")[0] + "/") for file in self.server.files)
-            return self._begin(404 if is_served else 403, 0, {"X-Error-Code": "EntryNotFound"} if is_served else {})
+            return self._begin(404 if is_served else 403, 0, self.server.explanation if is_served else {})
         self._begin(200, len(content), {"ETag": hashlib.sha256(content).hexdigest(), "X-Repo-Commit": "0" * 40})
 
     def do_GET(self):
@@ -67,6 +67,7 @@ class Hub(BaseHTTPRequestHandler):
 def hub(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.files, server.asked, server.starts, server.mishap = {}, [], [], bytes
+        server.explanation = {"X-Error-Code": "EntryNotFound"}
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         address = f"http://127.0.0.1:{server.server_port}" + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", address)
@@ -117,6 +118,18 @@ def test_where_it_is_refused_the_shards_are_repacked_once_and_deleted(hub, tmp_p
     }
     assert rows == {"blk.0.attn_q.weight": [0, 2, 1, 3], "blk.0.attn_v.weight": [0, 1, 2, 3]}
     assert list(tmp_path.rglob("*.safetensors")) == []
+
+
+@pytest.mark.parametrize("is_mirror", [False, True])
+def test_a_checkpoint_may_lack_a_list_of_shards(hub, is_mirror):
+    hub.files = checkpoint()
+    hub.files[f"{CHECKPOINT}/model.safetensors"] = hub.files[f"{CHECKPOINT}/q.safetensors"]
+    del hub.files[f"{CHECKPOINT}/model.safetensors.index.json"]
+    if is_mirror:
+        hub.explanation = {}
+    assert [tensor.name for tensor in gguf.GGUFReader(find_weights(None, print).path).tensors] == [
+        "blk.0.attn_q.weight"
+    ]
 
 
 def test_a_cut_download_resumes_and_no_other_is_begun(hub):

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
 
 import huggingface_hub as hub
@@ -42,8 +43,10 @@ class Repository:
         with self._asking(file):
             try:
                 return bool(self.on_disk(file) or self._describe(file))
-            except hub.errors.RemoteEntryNotFoundError:
-                return False
+            except hub.errors.HfHubHTTPError as error:  # a mirror's 404 lacks the header that the client goes by
+                if error.response.status_code == HTTPStatus.NOT_FOUND:
+                    return False
+                raise
 
     def fetch(self, files: Sequence[str]) -> list[Path]:
         wanted = {}
